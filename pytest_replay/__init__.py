@@ -1,0 +1,1 @@
+"""Fail a test when another model or prompt changes what an LLM agent commits."""

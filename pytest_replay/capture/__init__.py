@@ -1,0 +1,1 @@
+"""Turns a running test into events."""

@@ -1,0 +1,228 @@
+"""What a run is made of. These types are the cassette format: see docs/cassettes.md before changing one."""
+
+import base64
+import json
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias, TypeVar
+
+from pytest_replay.cassette.values import Json
+
+Phase: TypeAlias = Literal["setup", "call", "teardown"]
+Source: TypeAlias = Literal["function", "tool", "http", "email", "answer", "declared", "row"]
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """Decoded HTTP content, in the most readable form that gives it back."""
+
+    kind: Literal["text", "json", "base64"] = "text"
+    value: Json = ""
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        try:
+            return cls("text", content.decode())
+        except UnicodeDecodeError:
+            return cls("base64", base64.b64encode(content).decode())
+
+    def content(self) -> bytes:
+        if self.kind == "base64":
+            return base64.b64decode(self.value)
+        text: str = self.value if self.kind == "text" else json.dumps(self.value)
+        return text.encode("utf-8", "replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A stored HTTP reply. Status 0 is a connection that failed, and its body says how."""
+
+    status: int
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Body = Body()
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """`arguments` is the JSON object that the model wrote, or its text as it came where that is not one."""
+
+    name: str
+    arguments: Json
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens. `input` includes those read from and written to a cache; `output` includes thinking."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Event:
+    event: str | None = None  # the input event that was being handled
+    phase: Phase = "call"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Log(_Event):
+    """The start of an event log. `digest` covers a file's rows, and is None for a callable."""
+
+    name: str
+    digest: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Input(_Event):
+    """One event, fed to the application from the run's `log`th log."""
+
+    data: Json
+    log: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelCall(_Event):
+    """`url` and `request` are the application's own, before any swap. `model` is the one that answered."""
+
+    model: str
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    offered: tuple[str, ...] = ()
+    structured: bool = False
+    embedding: bool = False
+    usage: Usage | None = None
+    usd: float | None = None
+    seconds: float | None = None
+    dialect: str
+    url: str
+    headers: dict[str, str] = field(default_factory=dict)
+    request: dict[str, Json]
+    response: Response
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolResult(_Event):
+    """What the application told the model of tool call `position` in model call `call`, both from 0."""
+
+    name: str
+    content: str
+    is_error: bool = False
+    call: int
+    position: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FunctionCall(_Event):
+    function: str
+    arguments: dict[str, Json]
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exchange(_Event):
+    """An HTTP request that is not a model call. `url` has no query, and `body` is parsed into fields."""
+
+    method: str
+    url: str
+    query: dict[str, Json] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Json = None
+    response: Response
+    invented: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mail(_Event):
+    """An email, or with `refusal`, the server's answer to one that it did not take."""
+
+    fields: dict[str, Json]
+    refusal: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Commit(_Event):
+    """Something the run did that matters. `key` tells one row of a watched table from the others."""
+
+    name: str
+    fields: dict[str, Json]
+    source: Source = "declared"
+    key: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reject(_Event):
+    name: str
+    reason: str
+    fields: dict[str, Json] = field(default_factory=dict)
+    source: Source = "declared"
+
+
+Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Mail | Commit | Reject
+E = TypeVar("E", bound=Event)
+
+
+@dataclass(frozen=True, slots=True)
+class Swap:
+    """What makes a candidate. `models` maps old names to new, and `*` stands for any.
+
+    `prompt` replaces `old_prompt` wherever it occurs, or the system prompt where there is no `old_prompt`.
+    """
+
+    models: dict[str, str] = field(default_factory=dict)
+    prompt: str | None = None
+    old_prompt: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.models) or self.prompt is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One execution of a test.
+
+    `functions` (identity to commit name) and `watches` say what was observed, so that what did not happen
+    can be told from what was not looked for. `failure` says why the run may not become a golden.
+    """
+
+    events: tuple[Event, ...] = ()
+    swap: Swap | None = None
+    functions: dict[str, str] = field(default_factory=dict)
+    watches: tuple[str, ...] = ()
+    failure: str | None = None
+
+    def of(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def commits(self) -> list[Commit]:
+        return self.of(Commit)
+
+    @property
+    def chats(self) -> list[ModelCall]:
+        return [call for call in self.of(ModelCall) if not call.embedding]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(call.model for call in self.chats))
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Which candidate a cassette holds, and the golden (a path from this file's folder) that it met."""
+
+    name: str
+    golden: str
+    golden_digest: str
+    verdict: str
+
+
+@dataclass(frozen=True, slots=True)
+class Cassette:
+    """The runs of one test. `marker` holds those of the marker's arguments that can be written as data."""
+
+    test: str
+    runs: tuple[Run, ...] = ()
+    marker: dict[str, Json] = field(default_factory=dict)
+    candidate: Origin | None = None

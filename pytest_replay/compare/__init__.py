@@ -1,0 +1,1 @@
+"""Turns events into commits, and commits into a verdict. No I/O."""

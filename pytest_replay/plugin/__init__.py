@@ -1,0 +1,1 @@
+"""The pytest side: options, the marker, the run loop and the summary."""

@@ -1,0 +1,1 @@
+"""Who answers a request: the cassette, the provider or litellm."""
