@@ -71,6 +71,7 @@ class Chat:
     remote_tools: tuple[str, ...] = ()  # URLs or connector ids of tool servers that the provider calls
     untranslatable: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    transient: int = 0  # how many leading messages the provider leaves out of the history that it keeps
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,60 +1,59 @@
 """OpenAI Chat Completions, as OpenAI, Azure and compatible hosts speak it."""
 
-import json
-import re
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote, urlsplit
 
 from pytest_replay.cassette.events import ToolCall, Usage
-from pytest_replay.cassette.values import Json, parse
+from pytest_replay.cassette.values import Json, parse, parse_object
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, reading_reply
-from pytest_replay.dialects.neutral import (
-    BadReply,
-    Chat,
-    Finish,
-    Media,
-    Message,
-    Part,
-    Reply,
-    Tool,
-    arguments_of,
-)
+from pytest_replay.dialects.neutral import BadReply, Chat, Finish, Media, Message, Part, Reply, Tool
+from pytest_replay.dialects.notes import THINKING, Notes, json_text, role_of
+from pytest_replay.dialects.replies import as_json, as_text, call_of, cut_short, raise_error, reply_of, tokens
+from pytest_replay.dialects.urls import DEPLOYMENT, model_in, path_of, with_model_in
 
-_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/?]+")
 _SYSTEM_ROLES = ("system", "developer")
-_READ_ELSEWHERE = {"model", "messages", "tools", "stream", "stream_options"}
-_BOOKKEEPING = {"user", "metadata", "store", "service_tier", "prompt_cache_key", "prompt_cache_retention"}
-_BOOKKEEPING |= {"safety_identifier", "usage", "prediction"}
-_UNTRANSLATABLE = {"functions", "function_call", "audio", "web_search_options", "data_sources"}
-_UNTRANSLATABLE |= {"logprobs", "top_logprobs", "logit_bias"}
-_FINISHES: dict[str, Finish] = {"length": "length", "content_filter": "content_filter"}
+BOOKKEEPING = {"user", "metadata", "store", "service_tier", "safety_identifier", "cache_control"}
+BOOKKEEPING |= {"prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"}
+BOOKKEEPING |= {"prompt_cache_breakpoint"}
+# `provider` and `usage` are OpenRouter's routing and accounting; the rest is what replies leave in a history.
+_HARMLESS = BOOKKEEPING | {"prediction", "provider", "usage", "annotations", "parsed", "id", "extra_content"}
+_HARMLESS |= {"provider_specific_fields"}
+_DEFAULTS = {"n": 1, "logprobs": False, "logit_bias": {}, "modalities": ["text"], "prefix": False}
+_STEERING = {"tool_choice", "parallel_tool_calls", "response_format", "max_tokens", "max_completion_tokens"}
+_STEERING |= {"temperature", "top_p", "top_k", "min_p", "stop", "seed", "verbosity", "reasoning_effort"}
+_STEERING |= {"frequency_penalty", "presence_penalty", "repetition_penalty", "thinking"}
+_OPTIONS = {key: key for key in _STEERING}
+_READ_ELSEWHERE = {"model", "messages", "tools", "stream", "stream_options", "reasoning"}
+_THOUGHT_KEYS = {"reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"}
+_MESSAGE_KEYS = {"role", "content", "refusal", "name", "tool_calls", "function_call", "tool_call_id"}
+_MESSAGE_KEYS |= _THOUGHT_KEYS
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "content_filter",
+}
 
 
 class OpenAIChat(Dialect):
     name = "openai-chat"
 
     def matches(self, url: str, body: dict[str, Json]) -> bool:
-        return urlsplit(url).path.rstrip("/").endswith("/chat/completions") and "messages" in body
+        return path_of(url).endswith("/chat/completions") and "messages" in body
 
     def read_request(self, url: str, body: dict[str, Json]) -> Chat:
-        given = {key: value for key, value in body.items() if value is not None}
-        lost = [key for key in given if key in _UNTRANSLATABLE and given[key]]
-        if given.get("n", 1) != 1:
-            lost.append("n (several choices)")
-        deployment = _DEPLOYMENT.search(url)
-        messages = tuple(_message(message, lost) for message in body["messages"])
-        tools = tuple(tool for raw in given.get("tools", ()) if (tool := _tool(raw, lost)))
-        not_options = _READ_ELSEWHERE | _BOOKKEEPING | _UNTRANSLATABLE | {"n"}
+        notes, offered = Notes(_HARMLESS, _DEFAULTS), body.get("tools") or ()
+        options = notes.options(body, _OPTIONS, _READ_ELSEWHERE)
+        if reasoning := body.get("reasoning"):  # OpenRouter's spelling
+            options |= notes.options(reasoning, {"effort": "reasoning_effort"}, where="reasoning.")
         return Chat(
-            model=unquote(deployment[0]) if deployment else given.get("model", ""),
-            messages=messages,
-            tools=tools,
-            options={key: value for key, value in given.items() if key not in not_options},
-            stream=bool(given.get("stream")),
-            remote_tools=tuple(t["server_url"] for t in given.get("tools", ()) if "server_url" in t),
-            untranslatable=tuple(dict.fromkeys(lost)),
-            ignored=tuple(key for key in given if key in _BOOKKEEPING),
+            model=model_in(DEPLOYMENT, url) or body.get("model") or "",
+            messages=tuple(_message(message, notes) for message in body["messages"]),
+            tools=tuple(tool for raw in offered if (tool := read_tool(raw, notes))),
+            options=options,
+            stream=bool(body.get("stream")),
+            remote_tools=tuple(tool["server_url"] for tool in offered if tool.get("server_url")),
+            untranslatable=notes.untranslatable,
+            ignored=notes.ignored,
         )
 
     def read_reply(self, content: bytes) -> Reply:
@@ -70,7 +69,7 @@ class OpenAIChat(Dialect):
         if not body.get("stream"):
             choice = {"index": 0, "message": message, "finish_reason": reply.finish}
             whole = {**head, "object": "chat.completion", "choices": [choice], **usage}
-            return "application/json", json.dumps(whole).encode()
+            return as_json(whole)
         head["object"] = "chat.completion.chunk"
         calls = message.pop("tool_calls", ())
         deltas = [message, *({"tool_calls": [{"index": i, **call}]} for i, call in enumerate(calls))]
@@ -79,15 +78,21 @@ class OpenAIChat(Dialect):
         if usage and (body.get("stream_options") or {}).get("include_usage"):
             chunks += [last, {**head, "choices": [], **usage}]
         else:
-            chunks.append(last)
+            # Callers that did not ask for usage expect a choice in every chunk.
+            chunks.append({**last, **usage})
         return sse.CONTENT_TYPE, sse.write(chunks) + b"data: [DONE]\n\n"
 
     def with_model(self, url: str, body: dict[str, Json], model: str) -> tuple[str, dict[str, Json]]:
-        moved = _DEPLOYMENT.sub(quote(model, safe=""), url)
-        return moved, {**body, "model": model} if "model" in body or moved == url else body
+        return with_deployment(url, body, model)
 
     def with_system(self, body: dict[str, Json], prompt: str) -> dict[str, Json]:
         return {**body, "messages": replace_system(body["messages"], prompt)}
+
+
+def with_deployment(url: str, body: dict[str, Json], model: str) -> tuple[str, dict[str, Json]]:
+    """Swap the model, which on Azure may be named by the URL, the body or both."""
+    in_body = "model" in body or not model_in(DEPLOYMENT, url)
+    return with_model_in(DEPLOYMENT, url, model), {**body, "model": model} if in_body else body
 
 
 def replace_system(messages: list[Json], prompt: str) -> list[Json]:
@@ -101,53 +106,51 @@ def replace_system(messages: list[Json], prompt: str) -> list[Json]:
 
 
 def write_call(call: ToolCall) -> dict[str, Json]:
-    arguments = call.arguments
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": text}}
+    function = {"name": call.name, "arguments": as_text(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def read_completion(data: dict[str, Json]) -> Reply:
     """Read a reply that was not streamed. Of several choices, the first is the reply."""
-    _raise_error(data)
+    raise_error(data)
     if not data.get("choices"):
         raise BadReply("the reply has no choices")
     choice = data["choices"][0]
-    _raise_error(choice)
-    message = choice["message"]
-    calls = _calls(message)
-    return Reply(
-        text=_text(message),
-        tool_calls=calls,
-        finish=_FINISHES.get(choice.get("finish_reason"), "tool_calls" if calls else "stop"),
-        usage=_read_usage(data.get("usage")),
-        model=data.get("model") or "",
-        id=data.get("id") or "",
-    )
+    _check_choice(choice)
+    message, early = choice["message"], _FINISHES.get(choice.get("finish_reason"))
+    usage = _read_usage(data.get("usage") or {})
+    return reply_of([_text(message)], read_calls(message), early, usage, data.get("model"), data.get("id"))
 
 
-def _raise_error(data: dict[str, Json]) -> None:
-    if error := data.get("error"):
-        raise BadReply(f"the reply holds an error: {error.get('message') if type(error) is dict else error}")
-    if data.get("finish_reason") == "error":
+def _check_choice(choice: dict[str, Json]) -> None:
+    raise_error(choice)
+    if choice.get("finish_reason") == "error":
         raise BadReply("the reply ended in an error")
 
 
-def _message(raw: dict[str, Json], lost: list[str]) -> Message:
-    role, parts = raw["role"], _parts(raw.get("content") or raw.get("refusal"), lost)
+def _message(raw: dict[str, Json], notes: Notes) -> Message:
+    notes.rest(raw, _MESSAGE_KEYS, "messages.")
+    role, name = raw["role"], raw.get("name") or ""
+    parts = _parts(raw.get("content") or raw.get("refusal"), notes)
     if role in ("tool", "function"):
-        return Message("tool", parts, call_id=raw.get("tool_call_id") or "", name=raw.get("name") or "")
+        return Message("tool", parts, call_id=raw.get("tool_call_id") or "", name=name)
     if role == "assistant":
-        return Message("assistant", parts, _calls(raw), name=raw.get("name") or "")
-    return Message("system" if role in _SYSTEM_ROLES else "user", parts, name=raw.get("name") or "")
+        if not _THOUGHT_KEYS.isdisjoint(raw):
+            notes.ignore(THINKING)
+        return Message("assistant", parts, read_calls(raw), name=name)
+    return Message(role_of(role, notes), parts, name=name)
 
 
-def _parts(content: Json, lost: list[str]) -> tuple[Part, ...]:
+def _parts(content: Json, notes: Notes) -> tuple[Part, ...]:
     if not isinstance(content, list):
-        return () if content is None else (content if isinstance(content, str) else json.dumps(content),)
+        return () if content is None else (content if isinstance(content, str) else json_text(content),)
     parts: list[Part] = []
     for part in content:
         match part:
-            case str(text) | {"text": str(text)} | {"refusal": str(text)}:
+            case str(text):
+                parts.append(text)
+            case {"text": str(text)} | {"refusal": str(text)}:
+                notes.rest(part, {"type", "text", "refusal"}, "content.")
                 parts.append(text)
             case {"image_url": str(url)}:
                 parts.append(Media("image", url))
@@ -157,18 +160,25 @@ def _parts(content: Json, lost: list[str]) -> tuple[Part, ...]:
                 parts.append(Media("file", url, name=file.get("filename")))
             case {"input_audio": {"data": str(data), "format": str(kind)}}:
                 parts.append(Media("audio", f"data:audio/{kind};base64,{data}"))
-            case {"type": "thinking"}:
-                pass
+            case {"type": "thinking" | "redacted_thinking"}:
+                notes.ignore(THINKING)
+            case {"type": kind}:
+                notes.lose(f"a message part of type {kind}")
             case _:
-                lost.append(f"a message part of type {part.get('type')}")
+                notes.lose("a message part with no type")
+                parts.append(json_text(part))
     return tuple(parts)
 
 
-def _tool(raw: dict[str, Json], lost: list[str]) -> Tool | None:
+def read_tool(raw: dict[str, Json], notes: Notes) -> Tool | None:
     if "function" not in raw:
-        lost.append(f"a tool of type {raw.get('type')}")
-        return Tool(raw["custom"]["name"]) if "custom" in raw else None
+        notes.lose(f"a tool of type {raw.get('type')}")
+        return (
+            Tool(raw["custom"]["name"], raw["custom"].get("description") or "") if "custom" in raw else None
+        )
     tool = raw["function"]
+    notes.rest(raw, {"type", "function"}, "tools.")
+    notes.rest(tool, {"name", "description", "parameters", "strict"}, "tools.")
     return Tool(tool["name"], tool.get("description") or "", tool.get("parameters"), tool.get("strict"))
 
 
@@ -179,17 +189,19 @@ def _text(message: dict[str, Json]) -> str:
     return "".join(part["text"] for part in content if part.get("type") == "text")
 
 
-def _calls(message: dict[str, Json]) -> tuple[ToolCall, ...]:
+def read_calls(message: dict[str, Json]) -> tuple[ToolCall, ...]:
     raw = message.get("tool_calls") or []
     if not raw and message.get("function_call"):
         raw = [{"function": message["function_call"]}]
     calls = []
     for call in raw:
         function = call.get("function") or call["custom"]
-        given = function.get("arguments", function.get("input")) or ""
-        arguments = arguments_of(given if isinstance(given, str) else json.dumps(given))
-        calls.append(ToolCall(str(function["name"]), arguments, str(call.get("id") or "")))
+        calls.append(call_of(function["name"], _arguments(function), call.get("id")))
     return tuple(calls)
+
+
+def _arguments(function: dict[str, Json]) -> Json:
+    return function.get("arguments", function.get("input"))
 
 
 @dataclass
@@ -200,58 +212,68 @@ class _Draft:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
 
+    def is_followed_by(self, call_id: str, arguments: str) -> bool:
+        """Whether a named piece starts another call. Some hosts give every call the same index, or none."""
+        if self.id and call_id:
+            return self.id != call_id
+        return arguments.lstrip().startswith("{") and parse_object("".join(self.arguments)) is not None
+
 
 def _read_stream(content: bytes) -> Reply:
     whole: dict[str, Json] = {}
     text: list[str] = []
     drafts: list[_Draft] = []
     by_index: dict[Json, _Draft] = {}
-    finish, done, started = None, False, False
+    finishes: dict[int, Json] = {}
+    done = False
     for data in sse.read(content):
         if done := data.strip() == "[DONE]":
             break
         chunk = parse(data)
-        _raise_error(chunk)
+        raise_error(chunk)
         whole |= {key: chunk[key] for key in ("id", "model", "usage") if chunk.get(key)}
         for choice in chunk.get("choices") or ():
-            _raise_error(choice)
-            if choice.get("index"):
+            _check_choice(choice)
+            index = choice.get("index") or 0
+            finishes[index] = choice.get("finish_reason") or finishes.get(index)
+            if index:
                 continue
-            started, finish = True, choice.get("finish_reason") or finish
             delta = choice.get("delta") or {}
             text.append(_text(delta))
             legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
             for piece in delta.get("tool_calls") or legacy:
                 _add_piece(piece, drafts, by_index)
-    if not (finish or (done and started)):
-        raise BadReply("the stream ended before the reply did")
+    if 0 not in finishes or not (done or all(finishes.values())):
+        raise cut_short()
     calls = [{"id": d.id, "function": {"name": d.name, "arguments": "".join(d.arguments)}} for d in drafts]
     message = {"content": "".join(text), "tool_calls": calls}
-    return read_completion({**whole, "choices": [{"message": message, "finish_reason": finish}]})
+    return read_completion({**whole, "choices": [{"message": message, "finish_reason": finishes[0]}]})
 
 
 def _add_piece(piece: dict[str, Json], drafts: list[_Draft], by_index: dict[Json, _Draft]) -> None:
     function = piece.get("function") or piece.get("custom") or {}
-    name, draft = function.get("name") or "", by_index.get(piece.get("index"))
-    # Some hosts give every call the same index, or none; a named piece with a new id starts another call.
-    if draft is None or (name and draft.id and piece.get("id") not in (None, "", draft.id)):
+    name, arguments, call_id = (
+        function.get("name") or "",
+        as_text(_arguments(function)),
+        piece.get("id") or "",
+    )
+    draft = by_index.get(piece.get("index"))
+    if draft is None or (name and draft.is_followed_by(call_id, arguments)):
         draft = by_index[piece.get("index")] = _Draft()
         drafts.append(draft)
-    draft.id = draft.id or piece.get("id") or ""
+    draft.id = draft.id or call_id
     if name != draft.name:  # some hosts repeat the name in each piece
         draft.name += name
-    given = function.get("arguments", function.get("input")) or ""
-    draft.arguments.append(given if isinstance(given, str) else json.dumps(given))
+    draft.arguments.append(arguments)
 
 
-def _read_usage(usage: Json) -> Usage | None:
-    if not usage:
-        return None
+def _read_usage(usage: dict[str, Json]) -> Usage:
+    details = usage.get("prompt_tokens_details")
     return Usage(
-        input=int(usage.get("prompt_tokens") or 0),
-        output=int(usage.get("completion_tokens") or 0),
-        cache_read=int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0),
-        cache_write=int(usage.get("cache_creation_input_tokens") or 0),
+        input=tokens(usage, "prompt_tokens"),
+        output=tokens(usage, "completion_tokens"),
+        cache_read=tokens(details, "cached_tokens"),
+        cache_write=tokens(details, "cache_write_tokens") or tokens(usage, "cache_creation_input_tokens"),
     )
 
 
@@ -260,5 +282,5 @@ def _write_usage(usage: Usage) -> dict[str, Json]:
         "prompt_tokens": usage.input,
         "completion_tokens": usage.output,
         "total_tokens": usage.input + usage.output,
-        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
     }

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette.values import Json, parse
 
 CONTENT_TYPE = "text/event-stream"
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -16,15 +16,23 @@ def is_stream(content: bytes) -> bool:
 
 
 def read(content: bytes) -> Iterator[str]:
-    """The data of each event. Whether the stream is whole is for its dialect to say."""
+    """The data of each event. Whether the stream is whole is for its dialect to say.
+
+    Raises ValueError unless the content is UTF-8.
+    """
     data: list[str] = []
-    for line in [*_LINE_END.split(content.decode("utf-8-sig", "replace")), ""]:
+    for line in [*_LINE_END.split(content.decode("utf-8-sig")), ""]:
         if line.startswith("data:"):
             data.append(line[5:].removeprefix(" "))
         elif not line:
             if any(data):
                 yield "\n".join(data)
             data = []
+
+
+def read_json(content: bytes) -> Iterator[Json]:
+    """Each event's JSON, without the `[DONE]` that gateways add to streams of any dialect."""
+    return (parse(data) for data in read(content) if data.strip() != "[DONE]")
 
 
 def write(events: Iterable[Json], *, named: bool = False) -> bytes:

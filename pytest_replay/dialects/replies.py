@@ -1,0 +1,108 @@
+"""What every dialect needs to read and write replies."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from pytest_replay.cassette.events import ToolCall, Usage
+from pytest_replay.cassette.values import Json, digest
+from pytest_replay.dialects.neutral import BadReply, Finish, Reply, Unwritable, arguments_of
+from pytest_replay.dialects.notes import json_text
+
+JSON_TYPE = "application/json"
+
+
+def raise_error(data: dict[str, Json]) -> None:
+    if error := data.get("error"):
+        message = error.get("message") or error if isinstance(error, dict) else error
+        raise BadReply(f"the reply holds an error: {message}")
+
+
+def cut_short() -> BadReply:
+    return BadReply("the stream ended before the reply did")
+
+
+def string(value: Json) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected a string, not {value!r:.60}")
+    return value
+
+
+def array(value: Json) -> list[Json]:
+    if not isinstance(value, list):
+        raise TypeError(f"expected an array, not {value!r:.60}")
+    return value
+
+
+def call_of(name: Json, arguments: Json, call_id: Json) -> ToolCall:
+    """A tool call whose arguments came as JSON text, as a value, or not at all."""
+    if not isinstance(arguments, dict):
+        arguments = arguments_of(as_text(arguments))
+    return ToolCall(string(name), arguments, str(call_id or ""))
+
+
+def as_text(arguments: Json) -> str:
+    if arguments is None:
+        return ""
+    return arguments if isinstance(arguments, str) else json_text(arguments)
+
+
+def tokens(usage: Json, *keys: str) -> int:
+    """The sum of these counts. One that is absent is 0."""
+    return sum(int(usage.get(key) or 0) for key in keys) if usage else 0
+
+
+def reply_of(
+    texts: Iterable[str],
+    calls: Iterable[ToolCall],
+    early: Finish | None,
+    usage: Usage,
+    model: Json = None,
+    reply_id: Json = None,
+) -> Reply:
+    """`early` is why the model was stopped, if it was."""
+    tool_calls = tuple(calls)
+    return Reply(
+        text="".join(texts),
+        tool_calls=tool_calls,
+        finish=early or ("tool_calls" if tool_calls else "stop"),
+        # No call is free: a host that must give counts, and has none, gives zeros.
+        usage=None if usage == Usage() else usage,
+        model=str(model or ""),
+        id=str(reply_id or ""),
+    )
+
+
+def identified(reply: Reply) -> list[ToolCall]:
+    """The reply's calls, for a wire on which each must have an id."""
+    return [
+        call if call.id else replace(call, id=f"call_{digest(f'{reply.id} {i} {call}')}")
+        for i, call in enumerate(reply.tool_calls)
+    ]
+
+
+def require_objects(reply: Reply, dialect: str) -> None:
+    """Refuse what a wire with parsed arguments could only carry by repairing it."""
+    for call in reply.tool_calls:
+        if not isinstance(call.arguments, dict):
+            raise Unwritable(
+                f"the model called {call.name} with arguments that are not a JSON object, "
+                f"which {dialect} cannot express: {call.arguments!r:.200}"
+            )
+
+
+def uncached(usage: Usage) -> int:
+    return max(usage.input - usage.cache_read - usage.cache_write, 0)
+
+
+def error_name(names: Mapping[int, str], status: int) -> str:
+    """A provider's name for a status. `names` must hold 400 and 500, which stand for their classes."""
+    return names.get(status) or names[400 if status < 500 else 500]
+
+
+def as_json(value: Json) -> tuple[str, bytes]:
+    return JSON_TYPE, json.dumps(value).encode()
+
+
+def json_error(value: Json, headers: Mapping[str, str] | None = None) -> tuple[dict[str, str], bytes]:
+    return {"content-type": JSON_TYPE, **(headers or {})}, json.dumps(value).encode()

@@ -1,0 +1,196 @@
+"""Scripted replies in each provider's real shape. They share no code with the dialects that read them.
+
+Each function takes the text, the calls as `(id, name, arguments)` and whether to stream, and returns the
+content type and content. Each reply counts 11 tokens in and 7 out.
+"""
+
+import binascii
+import itertools
+import json
+
+MODEL = "scripted-model"
+INPUT_TOKENS, OUTPUT_TOKENS = 11, 7
+_serial = itertools.count(1)
+
+
+def anthropic_reply(text, calls, stream):
+    blocks = [{"type": "text", "text": text}] if text else []
+    blocks += [{"type": "tool_use", "id": id_, "name": name, "input": args} for id_, name, args in calls]
+    stop = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
+    message = {"id": f"msg_{next(_serial)}", "type": "message", "role": "assistant", "model": MODEL}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    if not stream:
+        return _json({**message, "content": blocks, **stop, "usage": usage})
+    start = {**message, **dict.fromkeys(stop), "content": [], "usage": {**usage, "output_tokens": 1}}
+    events = [{"type": "message_start", "message": start}, {"type": "ping"}]
+    for index, block in enumerate(blocks):
+        if block["type"] == "text":
+            empty = {**block, "text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(text)]
+        else:
+            empty, pieces = {**block, "input": {}}, ["", *_pieces(json.dumps(block["input"]))]
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
+        events.append({"type": "content_block_start", "index": index, "content_block": empty})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events.append({"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT_TOKENS}})
+    return _named_events([*events, {"type": "message_stop"}])
+
+
+def gemini_reply(text, calls, stream):
+    """Streams as `alt=sse` does. Each call comes whole, and has an id only if it was given one."""
+    parts = [{"text": piece} for piece in (_pieces(text) if stream else [text]) if piece]
+    parts += [{"functionCall": {**_id(id_), "name": name, "args": args}} for id_, name, args in calls]
+    parts = parts or [{"text": ""}]
+    head = {"modelVersion": MODEL, "responseId": f"gen-{next(_serial)}"}
+    chunks = [
+        {
+            "candidates": [{"content": {"parts": some, "role": "model"}, "index": 0}],
+            "usageMetadata": {"promptTokenCount": INPUT_TOKENS, "totalTokenCount": INPUT_TOKENS},
+            **head,
+        }
+        for some in ([[part] for part in parts] if stream else [parts])
+    ]
+    chunks[-1]["candidates"][0]["finishReason"] = "STOP"
+    chunks[-1]["usageMetadata"].update(
+        candidatesTokenCount=OUTPUT_TOKENS, totalTokenCount=INPUT_TOKENS + OUTPUT_TOKENS
+    )
+    if not stream:
+        return _json(chunks[0])
+    return "text/event-stream", b"".join(b"data: " + _bytes(chunk) + b"\r\n\r\n" for chunk in chunks)
+
+
+def responses_reply(text, calls, stream):
+    serial, done = next(_serial), {"status": "completed"}
+    part = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+    message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "content": [part], **done}
+    items = [message] if text or not calls else []
+    for i, (id_, name, args) in enumerate(calls):
+        call = {"call_id": id_, "name": name, "arguments": json.dumps(args)}
+        items.append({"id": f"fc_{serial}_{i}", "type": "function_call", **call, **done})
+    response = {
+        "id": f"resp_{serial}",
+        "object": "response",
+        "created_at": 1_700_000_000,
+        "model": MODEL,
+        "error": None,
+        "incomplete_details": None,
+        "output": items,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": INPUT_TOKENS,
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens": OUTPUT_TOKENS,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+        **done,
+    }
+    if not stream:
+        return _json(response)
+    events = []
+
+    def send(kind, **fields):
+        events.append({"type": f"response.{kind}", "sequence_number": len(events), **fields})
+
+    for kind in ("created", "in_progress"):
+        send(kind, response={**response, "status": "in_progress", "output": [], "usage": None})
+    for index, item in enumerate(items):
+        at, begun = {"output_index": index, "item_id": item["id"]}, {**item, "status": "in_progress"}
+        if item is message:
+            send("output_item.added", output_index=index, item={**begun, "content": []})
+            send("content_part.added", **at, content_index=0, part={**part, "text": ""})
+            for piece in _pieces(text):
+                send("output_text.delta", **at, content_index=0, delta=piece, logprobs=[])
+            send("output_text.done", **at, content_index=0, text=text, logprobs=[])
+            send("content_part.done", **at, content_index=0, part=part)
+        else:
+            send("output_item.added", output_index=index, item={**begun, "arguments": ""})
+            for piece in _pieces(item["arguments"]):
+                send("function_call_arguments.delta", **at, delta=piece)
+            send("function_call_arguments.done", **at, name=item["name"], arguments=item["arguments"])
+        send("output_item.done", output_index=index, item=item)
+    send("completed", response=response)
+    return _named_events(events)
+
+
+def bedrock_reply(text, calls, stream):
+    blocks = [{"text": text}] if text else []
+    blocks += [{"toolUse": {"toolUseId": id_, "name": name, "input": args}} for id_, name, args in calls]
+    stop = {"stopReason": "tool_use" if calls else "end_turn"}
+    usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS}
+    metadata = {"usage": {**usage, "totalTokens": sum(usage.values())}, "metrics": {"latencyMs": 5}}
+    if not stream:
+        return _json({"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **metadata})
+    frames = [_frame("messageStart", role="assistant")]
+    for index, block in enumerate(blocks):
+        if "text" in block:
+            deltas = [{"text": piece} for piece in _pieces(text)]
+        else:
+            deltas = [{"toolUse": {"input": p}} for p in _pieces(json.dumps(block["toolUse"].pop("input")))]
+            frames.append(_frame("contentBlockStart", contentBlockIndex=index, start=block))
+        frames += [_frame("contentBlockDelta", contentBlockIndex=index, delta=delta) for delta in deltas]
+        frames.append(_frame("contentBlockStop", contentBlockIndex=index))
+    frames += [_frame("messageStop", **stop), _frame("metadata", **metadata)]
+    return "application/vnd.amazon.eventstream", b"".join(frames)
+
+
+def ollama_reply(text, calls, stream):
+    """Each call comes whole, and has an id only if it was given one."""
+    tool_calls = [
+        {**_id(id_), "function": {"index": index, "name": name, "arguments": args}}
+        for index, (id_, name, args) in enumerate(calls)
+    ]
+
+    def line(content, some=(), **fields):
+        message = {"role": "assistant", "content": content, **({"tool_calls": some} if some else {})}
+        return {"model": MODEL, "created_at": "2025-01-01T00:00:00Z", "message": message, **fields}
+
+    end = {
+        "done": True,
+        "done_reason": "stop",
+        "prompt_eval_count": INPUT_TOKENS,
+        "eval_count": OUTPUT_TOKENS,
+    }
+    if not stream:
+        return _json(line(text, tool_calls, **end))
+    lines = [line(piece, done=False) for piece in _pieces(text)]
+    lines += [*(line("", [call], done=False) for call in tool_calls), line("", **end)]
+    return "application/x-ndjson", b"".join(_bytes(item) + b"\n" for item in lines)
+
+
+def _pieces(text):
+    size = max(len(text) // 3, 1)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _id(id_):
+    return {"id": id_} if id_ else {}
+
+
+def _bytes(value):
+    return json.dumps(value, ensure_ascii=False).encode()
+
+
+def _json(value):
+    return "application/json", _bytes(value)
+
+
+def _named_events(events):
+    lines = (b"event: %s\ndata: %s\n\n" % (event["type"].encode(), _bytes(event)) for event in events)
+    return "text/event-stream", b"".join(lines)
+
+
+def _frame(kind, **fields):
+    headers, payload = b"", _bytes({**fields, "p": "abcdefgh"})  # Bedrock pads each event
+    for name, value in [
+        (":event-type", kind),
+        (":content-type", "application/json"),
+        (":message-type", "event"),
+    ]:
+        headers += len(name).to_bytes(1) + name.encode() + b"\x07" + len(value).to_bytes(2) + value.encode()
+    frame = (16 + len(headers) + len(payload)).to_bytes(4) + len(headers).to_bytes(4)
+    frame += binascii.crc32(frame).to_bytes(4) + headers + payload
+    return frame + binascii.crc32(frame).to_bytes(4)
