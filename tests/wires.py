@@ -171,7 +171,9 @@ def _id(id_):
 
 
 def _bytes(value):
-    return json.dumps(value, ensure_ascii=False).encode()
+    # Servers escape these, because some clients take them for line ends.
+    text = json.dumps(value, ensure_ascii=False)
+    return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}).encode()
 
 
 def _json(value):

@@ -1,0 +1,44 @@
+"""Real providers' traffic, against the tool calls that `expected.json` lists for it."""
+
+import pytest
+
+from pytest_replay.cassette.values import parse_object
+from pytest_replay.dialects import BadReply
+from pytest_replay.dialects.base import detect
+from tests.dialects import recorded
+
+OTHER_WIRES = ("bedrock-invoke/", "cohere/", "openai-legacy-completions/", "ollama-native/openllmetry")
+ERROR_IN_A_200 = "openai-chat/pydantic-ai--test_openrouter_stream_error.yaml"
+
+
+def _model_calls(name):
+    for interaction in recorded.load(name):
+        body = parse_object(interaction.request)
+        if interaction.method == "POST" and body is not None and (dialect := detect(interaction.url, body)):
+            yield dialect, body, interaction
+
+
+@pytest.mark.parametrize("name", recorded.names())
+def test_a_recording_reads_as_expected(name):
+    recorded.require()
+    calls = list(_model_calls(name))
+    if name.startswith(OTHER_WIRES):
+        assert calls == []
+        return
+    assert name.split("/")[0].replace("-native", "-chat") in {dialect.name for dialect, _, _ in calls}
+    proposed = []
+    for dialect, body, interaction in calls:
+        chat = dialect.read_request(interaction.url, body)
+        assert chat.model
+        assert chat.messages or dialect.embedding
+        if name == ERROR_IN_A_200:
+            with pytest.raises(BadReply, match="holds an error"):
+                dialect.read_reply(interaction.content)
+        elif interaction.status == 200:
+            reply = dialect.read_reply(interaction.content)
+            assert reply.text or reply.tool_calls or reply.usage or dialect.embedding
+            proposed += [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
+            if not dialect.embedding:
+                assert dialect.read_reply(dialect.write_reply(reply, interaction.url, body)[1]) == reply
+    if recorded.expected(name) is not None:
+        assert proposed == recorded.expected(name)
