@@ -1,1 +1,44 @@
-"""Fail a test when another model or prompt changes what an LLM agent commits."""
+"""Fail a test when another model or prompt changes what an LLM agent commits.
+
+The names here are the whole public API. Each is imported when first used, because pytest imports this
+package in every project that has it installed.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pytest_replay.capture.handle import ReplayRun
+    from pytest_replay.compare.entries import Answer, Call, Email, Http
+    from pytest_replay.compare.tolerances import Ignore, Normalized, Unordered, Within
+    from pytest_replay.compare.volatile import TIMESTAMP, UUID
+    from pytest_replay.plugin.mark import replay
+
+_MODULES = {
+    "plugin.mark": ("replay",),
+    "capture.handle": ("ReplayRun",),
+    "compare.entries": ("Answer", "Call", "Email", "Http"),
+    "compare.tolerances": ("Ignore", "Normalized", "Unordered", "Within"),
+    "compare.volatile": ("TIMESTAMP", "UUID"),
+}
+__all__ = [
+    "TIMESTAMP",
+    "UUID",
+    "Answer",
+    "Call",
+    "Email",
+    "Http",
+    "Ignore",
+    "Normalized",
+    "ReplayRun",
+    "Unordered",
+    "Within",
+    "replay",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,9 +52,7 @@ def gemini_reply(text, calls, stream):
         for some in ([[part] for part in parts] if stream else [parts])
     ]
     chunks[-1]["candidates"][0]["finishReason"] = "STOP"
-    chunks[-1]["usageMetadata"].update(
-        candidatesTokenCount=OUTPUT_TOKENS, totalTokenCount=INPUT_TOKENS + OUTPUT_TOKENS
-    )
+    chunks[-1]["usageMetadata"].update(candidatesTokenCount=OUTPUT_TOKENS, totalTokenCount=INPUT_TOKENS + OUTPUT_TOKENS)
     if not stream:
         return _json(chunks[0])
     return "text/event-stream", b"".join(b"data: " + _bytes(chunk) + b"\r\n\r\n" for chunk in chunks)

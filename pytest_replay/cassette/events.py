@@ -90,7 +90,6 @@ class ModelCall(_Event):
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     offered: tuple[str, ...] = ()
-    structured: bool = False
     embedding: bool = False
     usage: Usage | None = None
     usd: float | None = None

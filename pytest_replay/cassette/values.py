@@ -87,3 +87,20 @@ def strings(value: Json) -> Iterator[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from strings(item)
+
+
+class Digests:
+    """Digests of values, worked out once for each object. The requests of a run share their messages."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Json, str]] = {}
+
+    def of(self, value: Json) -> str:
+        known = self._known.get(id(value))
+        if known is None:
+            known = self._known[id(value)] = (value, digest(canonical(value)))
+        return known[1]
+
+    def of_request(self, body: dict[str, Json]) -> str:
+        shallow = {key: [*map(self.of, v)] if type(v) is list else {"=": v} for key, v in body.items()}
+        return digest(canonical(shallow))

@@ -45,9 +45,7 @@ class OllamaChat(Dialect):
     name = "ollama-chat"
 
     def matches(self, url: str, body: dict[str, Json]) -> bool:
-        return (
-            path_of(url).endswith("/api/chat") and "model" in body and isinstance(body.get("messages"), list)
-        )
+        return path_of(url).endswith("/api/chat") and "model" in body and isinstance(body.get("messages"), list)
 
     def read_request(self, url: str, body: dict[str, Json]) -> Chat:
         notes = Notes(_HARMLESS, _DEFAULTS)
@@ -85,9 +83,7 @@ class OllamaChat(Dialect):
         message: dict[str, Json] = {"role": "assistant", "content": reply.text}
         for i, call in enumerate(reply.tool_calls):
             function = {"index": i, "name": call.name, "arguments": call.arguments}
-            message.setdefault("tool_calls", []).append(
-                {**({"id": call.id} if call.id else {}), "function": function}
-            )
+            message.setdefault("tool_calls", []).append({**({"id": call.id} if call.id else {}), "function": function})
         end: dict[str, Json] = {"done": True, "done_reason": _EARLY.get(reply.finish, "stop")}
         end |= {"prompt_eval_count": usage.input, "eval_count": usage.output}
         if not _streams(body):

@@ -173,9 +173,7 @@ def _parts(content: Json, notes: Notes) -> tuple[Part, ...]:
 def read_tool(raw: dict[str, Json], notes: Notes) -> Tool | None:
     if "function" not in raw:
         notes.lose(f"a tool of type {raw.get('type')}")
-        return (
-            Tool(raw["custom"]["name"], raw["custom"].get("description") or "") if "custom" in raw else None
-        )
+        return Tool(raw["custom"]["name"], raw["custom"].get("description") or "") if "custom" in raw else None
     tool = raw["function"]
     notes.rest(raw, {"type", "function"}, "tools.")
     notes.rest(tool, {"name", "description", "parameters", "strict"}, "tools.")

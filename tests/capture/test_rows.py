@@ -32,9 +32,7 @@ def read(tmp_path_factory):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 def test_text_is_the_same_however_it_was_saved(encoding, newline):
     assert decode_text(CLEAN.replace("\n", newline).encode(encoding), "prompt.txt") == CLEAN
 
@@ -166,9 +164,7 @@ def test_yaml_keeps_text_as_typed(read, typed):
 
 def test_yaml_keeps_the_meaning_of_json_values(read):
     rows = read("yaml", "- 1: [25, -1.5, 1e3, true, False, null, ~, '25', !!str 25] # note\n  null:\n")
-    assert (
-        json.dumps(rows) == '[{"1": [25, -1.5, 1000.0, true, false, null, null, "25", "25"], "null": null}]'
-    )
+    assert json.dumps(rows) == '[{"1": [25, -1.5, 1000.0, true, false, null, null, "25", "25"], "null": null}]'
 
 
 def test_yaml_rows_share_defaults_but_not_objects(read):

@@ -72,9 +72,7 @@ def ask_responses(url, stream, azure=False):
     else:
         response = responses.create(model=MODEL, input=QUESTION)
         type(response).model_validate(response.to_dict())
-    calls = [
-        (c.call_id, c.name, json.loads(c.arguments)) for c in response.output if c.type == "function_call"
-    ]
+    calls = [(c.call_id, c.name, json.loads(c.arguments)) for c in response.output if c.type == "function_call"]
     return response.output_text, calls, response.usage.output_tokens
 
 
@@ -92,9 +90,7 @@ def ask_anthropic(url, stream, vertex=False):
 
 def ask_gemini(url, stream, vertex=False):
     models, request = gemini_client(url, vertex).models, {"model": MODEL, "contents": "Refund me"}
-    chunks = (
-        list(models.generate_content_stream(**request)) if stream else [models.generate_content(**request)]
-    )
+    chunks = list(models.generate_content_stream(**request)) if stream else [models.generate_content(**request)]
     text = "".join(part.text or "" for chunk in chunks for part in chunk.parts)
     calls = [(call.id, call.name, call.args) for chunk in chunks for call in chunk.function_calls or ()]
     return text, calls, chunks[-1].usage_metadata.candidates_token_count

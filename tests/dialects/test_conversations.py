@@ -15,9 +15,7 @@ IMAGE, PDF = (
 FAILURE = '{"error": "trop t\u00f4t"}'
 SYSTEM = Message("system", ("One.", "Two."))
 USER = Message("user", ("Refund", IMAGE))
-SAID = Message(
-    "assistant", ("On it",), (ToolCall("refund", {"order_id": "1"}, "a"), ToolCall("refund", {}, "b"))
-)
+SAID = Message("assistant", ("On it",), (ToolCall("refund", {"order_id": "1"}, "a"), ToolCall("refund", {}, "b")))
 FAILED, DONE = (
     Message("tool", (FAILURE,), call_id="a", is_error=True),
     Message("tool", ("ok", PDF), call_id="b"),
@@ -130,13 +128,9 @@ def test_gemini(case):
         return name if case == "snake" else first + "".join(map(str.title, rest))
 
     image = {key("inline_data"): {key("mime_type"): "image/png", "data": DATA}}
-    file = {
-        key("inline_data"): {key("mime_type"): "application/pdf", "data": DATA, key("display_name"): "bill"}
-    }
+    file = {key("inline_data"): {key("mime_type"): "application/pdf", "data": DATA, key("display_name"): "bill"}}
     said = [{"text": "Hm", "thought": True}, {"text": "On it", key("thought_signature"): "s"}]
-    said += [
-        {key("function_call"): {"id": c.id, "name": c.name, "args": c.arguments}} for c in SAID.tool_calls
-    ]
+    said += [{key("function_call"): {"id": c.id, "name": c.name, "args": c.arguments}} for c in SAID.tool_calls]
     results = [
         {"id": "a", "name": "refund", "response": {"error": "trop t\u00f4t"}},
         {"name": "refund", "response": {"paid_back": 1, "error": None}, "parts": [file]},

@@ -25,9 +25,7 @@ OFFLINE = {
 
 def _outcomes(cases):
     command, root = [sys.executable, "-m", "tests.dialects.frameworks", *cases], Path(__file__).parents[2]
-    done = subprocess.run(
-        command, cwd=root, env=os.environ | OFFLINE, capture_output=True, text=True, timeout=300
-    )
+    done = subprocess.run(command, cwd=root, env=os.environ | OFFLINE, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
 
@@ -36,9 +34,7 @@ def _outcomes(cases):
 def test_a_two_turn_tool_loop_works_in_each_framework():
     in_pydantic_ai = [case for case in CASES if case.startswith("pydantic_ai")]
     with ThreadPoolExecutor() as pool:
-        first, second = pool.map(
-            _outcomes, [in_pydantic_ai, [case for case in CASES if case not in in_pydantic_ai]]
-        )
+        first, second = pool.map(_outcomes, [in_pydantic_ai, [case for case in CASES if case not in in_pydantic_ai]])
     roles = ["system", "user", "assistant", "tool", "tool"]
     assert first | second == {
         case: {"text": "Both done", "streamed": [stream, stream], "roles": roles, "untranslatable": []}

@@ -127,13 +127,10 @@ def test_json_of_the_wrong_shape_raises_nothing_but_bad_reply(name):
     content = dialect.write_reply(reply, *request(name, stream=True))[1]
     if name == "bedrock-converse":
         pieces = [
-            (event, lambda e, kind=kind: eventstream.write([(kind, e)]))
-            for kind, event in eventstream.read(content)
+            (event, lambda e, kind=kind: eventstream.write([(kind, e)])) for kind, event in eventstream.read(content)
         ]
     elif name == "ollama-chat":
-        pieces = [
-            (json.loads(line), lambda e: json.dumps(e).encode() + b"\n") for line in content.splitlines()
-        ]
+        pieces = [(json.loads(line), lambda e: json.dumps(e).encode() + b"\n") for line in content.splitlines()]
     else:
         pieces = [(event, lambda e: sse.write([e])) for event in sse.read_json(content)]
     written = [write(event) for event, write in pieces]
@@ -146,9 +143,7 @@ def test_any_flipped_bit_in_a_bedrock_stream_is_caught():
     content = WIRES["bedrock-converse"]("a", [], True)[1]
     for at in range(len(content)):
         with pytest.raises(BadReply):
-            named("bedrock-converse").read_reply(
-                content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :]
-            )
+            named("bedrock-converse").read_reply(content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :])
 
 
 @quick

@@ -138,9 +138,7 @@ def test_an_option_is_carried(name, fields, options):
     assert (chat.options, chat.untranslatable, chat.ignored) == (options, (), ())
 
 
-@pytest.mark.parametrize(
-    ("name", "fields", "lost"), [*cases(LOST), *((n, {"novel": False}, "novel") for n in NAMES)]
-)
+@pytest.mark.parametrize(("name", "fields", "lost"), [*cases(LOST), *((n, {"novel": False}, "novel") for n in NAMES)])
 def test_what_cannot_be_carried_is_named(name, fields, lost):
     chat = read(name, **fields)
     assert (chat.untranslatable, chat.options, chat.tools) == ((lost,), {}, ())

@@ -30,9 +30,7 @@ def test_broken_arguments_are_carried_or_refused_but_never_mended(name, argument
 def test_streamed_arguments_that_ran_out_of_tokens_stay_text():
     events = list(sse.read_json(WIRES["anthropic"]("", [("c", "f", {"a": 1})], True)[1]))
     content = sse.write(event for event in events if event.get("delta", {}).get("partial_json") != "1}")
-    assert (
-        read("anthropic", content.replace(b'reason": "tool_use', b'reason": "max_tokens')).finish == "length"
-    )
+    assert read("anthropic", content.replace(b'reason": "tool_use', b'reason": "max_tokens')).finish == "length"
     assert read("anthropic", content).tool_calls[0].arguments == '{"a": '
     frames = eventstream.read(WIRES["bedrock-converse"]("", [("c", "f", {"a": 1})], True)[1])
     content = eventstream.write(frame for frame in frames if "'1}'" not in str(frame))
@@ -87,9 +85,7 @@ def _chat_stream(*pieces):
 @pytest.mark.parametrize("ids", [("a", "b"), ("", "")])
 def test_chat_calls_that_share_an_index_stay_apart(ids):
     pieces = [{"index": 0, "id": i, "function": {"name": "refund", "arguments": '{"n": 1}'}} for i in ids]
-    assert read("openai-chat", _chat_stream(*pieces)).tool_calls == tuple(
-        ToolCall("refund", {"n": 1}, i) for i in ids
-    )
+    assert read("openai-chat", _chat_stream(*pieces)).tool_calls == tuple(ToolCall("refund", {"n": 1}, i) for i in ids)
 
 
 def test_a_chat_call_whose_name_is_repeated_stays_one():

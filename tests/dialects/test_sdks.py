@@ -88,16 +88,10 @@ def test_each_sdk_shows_why_an_embedding_call_failed(provider):
     provider.answer = lambda chat: (400, "not recorded")
     for embed in [
         lambda: clients.openai_client(provider.url).embeddings.create(model="embed-1", input="hi"),
-        lambda: clients.openai_client(provider.url, azure=True).embeddings.create(
-            model="embed-1", input="hi"
-        ),
+        lambda: clients.openai_client(provider.url, azure=True).embeddings.create(model="embed-1", input="hi"),
         lambda: clients.gemini_client(provider.url).models.embed_content(model="embed-1", contents="hi"),
-        lambda: clients.gemini_client(provider.url, True).models.embed_content(
-            model="embed-1", contents="hi"
-        ),
-        lambda: clients.bedrock_client(provider.url).invoke_model(
-            modelId="embed-1", body='{"inputText": "hi"}'
-        ),
+        lambda: clients.gemini_client(provider.url, True).models.embed_content(model="embed-1", contents="hi"),
+        lambda: clients.bedrock_client(provider.url).invoke_model(modelId="embed-1", body='{"inputText": "hi"}'),
     ]:
         with pytest.raises(Exception, match="not recorded"):
             embed()

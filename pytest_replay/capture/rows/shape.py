@@ -38,9 +38,7 @@ def _wrapped_list(wrapper: dict[str, Json], key: str, line_of: Callable[[Place],
     if not names:
         if len(lists) == 1 and key not in wrapper:
             return lists[0]
-        raise Fault(
-            line_of(()), "this object holds no list of rows. Put the rows in a list, even if only one."
-        )
+        raise Fault(line_of(()), "this object holds no list of rows. Put the rows in a list, even if only one.")
     if key in wrapper and not any(isinstance(row, dict) and key in row for row in wrapper[names[0]]):
         cause = f"this object has {key!r}, so either it is one row or {shown(names[0])} holds the rows."
         raise Fault(line_of(()), f"{cause} Make the file a plain list of rows.")

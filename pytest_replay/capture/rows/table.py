@@ -40,9 +40,7 @@ def _columns(header: Record) -> dict[int, str]:
     positions: dict[str, int] = {}
     for position, cell in enumerate(header.cells):
         if (name := column_name(cell)) and positions.setdefault(name, position) != position:
-            cause = (
-                f"duplicate header: columns {positions[name] + 1} and {position + 1} are both {shown(name)}."
-            )
+            cause = f"duplicate header: columns {positions[name] + 1} and {position + 1} are both {shown(name)}."
             raise Fault(header.line, f"{cause} Rename one.")
     return {position: name for name, position in positions.items()}
 

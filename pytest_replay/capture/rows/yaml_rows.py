@@ -52,11 +52,7 @@ def _line_finder(lines: dict[Place, int]) -> Callable[[Place], int]:
 
 def _syntax_fault(error: yaml.MarkedYAMLError) -> Fault:
     # The scanner notices an unclosed quote or a missing colon late, but knows where it began.
-    began = (
-        error.context_mark
-        if "quoted scalar" in str(error.context) or "simple key" in str(error.context)
-        else None
-    )
+    began = error.context_mark if "quoted scalar" in str(error.context) or "simple key" in str(error.context) else None
     mark = began or error.problem_mark
     problem = ", ".join(filter(None, (error.context, error.problem)))
     advice = "Indent with spaces, close each quote and bracket, and quote text that holds ': '."
@@ -132,15 +128,11 @@ class _Builder:
             if not isinstance(key, yaml.ScalarEvent) or key.tag not in _HARMLESS_TAGS:
                 raise Fault(line, "a key must be plain text. If this is text such as {{name}}, quote it.")
             if key.value in own:
-                raise Fault(
-                    line, f"duplicate key {shown(key.value)}. Keep one, or start a new row with '- '."
-                )
+                raise Fault(line, f"duplicate key {shown(key.value)}. Keep one, or start a new row with '- '.")
             event = next(self._events)
             if flow and _is_blank(event):
                 cause = f"{shown(key.value)} has no value."
-                raise Fault(
-                    line, f"{cause} Inside braces, quote text that holds a comma, and spell out null."
-                )
+                raise Fault(line, f"{cause} Inside braces, quote text that holds a comma, and spell out null.")
             value = self._value(event, (*place, key.value))
             if key.value != "<<" or key.style:
                 own[key.value] = value
@@ -162,9 +154,7 @@ class _Builder:
         _check_depth(depth, line)
         if isinstance(value, list):
             return [self._copy(item, depth + 1, line) for item in value]
-        return {
-            self._copy(key, depth, line): self._copy(item, depth + 1, line) for key, item in value.items()
-        }
+        return {self._copy(key, depth, line): self._copy(item, depth + 1, line) for key, item in value.items()}
 
 
 def _line(event: Any) -> int:

@@ -64,6 +64,4 @@ class Anthropic(Dialect):
         return {**body, "system": prompt if isinstance(old, str) else [{**old[-1], "text": prompt}]}
 
     def write_error(self, status: int, message: str) -> tuple[dict[str, str], bytes]:
-        return json_error(
-            {"type": "error", "error": {"type": error_name(_ERRORS, status), "message": message}}
-        )
+        return json_error({"type": "error", "error": {"type": error_name(_ERRORS, status), "message": message}})

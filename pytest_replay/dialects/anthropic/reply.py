@@ -81,9 +81,7 @@ def _filled(block: dict[str, Json], streamed: str) -> dict[str, Json]:
 def write_message(reply: Reply) -> dict[str, Json]:
     usage = reply.usage or Usage()
     text = [{"type": "text", "text": reply.text}] if reply.text else []
-    calls = [
-        {"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in identified(reply)
-    ]
+    calls = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in identified(reply)]
     return {
         "id": reply.id,
         "type": "message",

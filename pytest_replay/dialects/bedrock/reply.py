@@ -85,9 +85,7 @@ def read_stream(content: bytes) -> Reply:
 def write_response(reply: Reply) -> dict[str, Json]:
     usage = reply.usage or Usage()
     blocks: list[Json] = [{"text": reply.text}] if reply.text or not reply.tool_calls else []
-    blocks += [
-        {"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.arguments}} for c in identified(reply)
-    ]
+    blocks += [{"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.arguments}} for c in identified(reply)]
     return {
         "output": {"message": {"role": "assistant", "content": blocks}},
         "stopReason": _STOPS[reply.finish],

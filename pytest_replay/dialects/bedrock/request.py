@@ -139,9 +139,7 @@ def _tool(raw: dict[str, Json], notes: Notes) -> Tool | None:
     if not (spec := raw.get("toolSpec")):
         return None
     notes.rest(spec, {"name", "description", "inputSchema", "strict"}, "tools.")
-    return Tool(
-        spec["name"], spec.get("description") or "", spec["inputSchema"].get("json"), spec.get("strict")
-    )
+    return Tool(spec["name"], spec.get("description") or "", spec["inputSchema"].get("json"), spec.get("strict"))
 
 
 def _tool_choice(choice: Json, notes: Notes) -> dict[str, Json]:
@@ -169,9 +167,7 @@ def _options(body: dict[str, Json], notes: Notes) -> dict[str, Json]:
             pass
         case {"structure": {"jsonSchema": {"schema": str(schema)} as given}}:
             description = given.get("description")
-            options["response_format"] = schema_format(
-                parse(schema), given.get("name"), description=description
-            )
+            options["response_format"] = schema_format(parse(schema), given.get("name"), description=description)
         case _:
             notes.lose("outputConfig.textFormat")
     return options

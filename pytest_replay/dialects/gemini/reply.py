@@ -30,9 +30,7 @@ class _Draft:
     def add(self, piece: dict[str, Json]) -> None:
         path = piece["jsonPath"]
         parent, last = self._reach(path)
-        value = next(
-            (piece[key] for key in ("stringValue", "numberValue", "boolValue") if key in piece), None
-        )
+        value = next((piece[key] for key in ("stringValue", "numberValue", "boolValue") if key in piece), None)
         parent[last] = parent[last] + (value or "") if path in self.open_strings else value
         if piece.get("willContinue") and isinstance(parent[last], str):
             self.open_strings.add(path)
@@ -41,9 +39,7 @@ class _Draft:
 
     def _reach(self, path: str) -> tuple[Json, str | int]:
         """The container that `path` points into, made on the way, and the place in it."""
-        steps: list[str | int] = [
-            int(index) if index else "".join(names) for index, *names in _STEP.findall(path)
-        ]
+        steps: list[str | int] = [int(index) if index else "".join(names) for index, *names in _STEP.findall(path)]
         if _STEP.sub("", path) != "$" or not 0 < len(steps) < MAX_DEPTH:
             raise BadReply(f"streamed arguments have the path {path!r:.100}")
         parent = self.arguments

@@ -185,6 +185,4 @@ def _thinking(config: dict[str, Json], notes: Notes) -> dict[str, Json]:
         return {}
     if budget == 0:
         return {"reasoning_effort": "none"}
-    return {
-        "thinking": {"type": "adaptive"} if budget == -1 else {"type": "enabled", "budget_tokens": budget}
-    }
+    return {"thinking": {"type": "adaptive"} if budget == -1 else {"type": "enabled", "budget_tokens": budget}}

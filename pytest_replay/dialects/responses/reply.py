@@ -37,9 +37,7 @@ def read_response(data: dict[str, Json]) -> Reply:
     parts = (part for item in output if item.get("type") == "message" for part in item.get("content") or ())
     texts = (part.get("text") or part.get("refusal") or "" for part in parts)
     calls = (call for item in output if (call := read_call(item)))
-    return reply_of(
-        texts, calls, early, _read_usage(data.get("usage") or {}), data.get("model"), data.get("id")
-    )
+    return reply_of(texts, calls, early, _read_usage(data.get("usage") or {}), data.get("model"), data.get("id"))
 
 
 def read_stream(content: bytes) -> Reply:
@@ -140,10 +138,7 @@ def events_of(response: dict[str, Json]) -> list[dict[str, Json]]:
     for index, item in enumerate(response["output"]):
         events += [(kind, {"output_index": index, **fields}) for kind, fields in _item_events(item)]
     events.append((response["status"], {"response": response}))
-    return [
-        {"type": f"response.{kind}", "sequence_number": i, **fields}
-        for i, (kind, fields) in enumerate(events)
-    ]
+    return [{"type": f"response.{kind}", "sequence_number": i, **fields} for i, (kind, fields) in enumerate(events)]
 
 
 def _item_events(item: dict[str, Json]) -> Iterator[tuple[str, dict[str, Json]]]:

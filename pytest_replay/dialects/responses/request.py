@@ -71,9 +71,7 @@ def _messages(items: list[Json], notes: Notes) -> list[Message]:
         last = messages[-1] if messages else None
         # One turn's text and calls are separate items here, but results must directly follow their turn.
         if last and last.role == message.role == "assistant" and (last.tool_calls or message.tool_calls):
-            messages[-1] = Message(
-                "assistant", last.parts + message.parts, last.tool_calls + message.tool_calls
-            )
+            messages[-1] = Message("assistant", last.parts + message.parts, last.tool_calls + message.tool_calls)
         else:
             messages.append(message)
     return messages
@@ -143,9 +141,7 @@ def _tools(raw: dict[str, Json], notes: Notes) -> Iterator[Tool]:
 
 
 def _server(tool: dict[str, Json]) -> str:
-    return str(
-        tool.get("server_url") or tool.get("connector_id") or tool.get("tunnel_id") or tool["server_label"]
-    )
+    return str(tool.get("server_url") or tool.get("connector_id") or tool.get("tunnel_id") or tool["server_label"])
 
 
 def _options(body: dict[str, Json], notes: Notes) -> dict[str, Json]:
@@ -171,9 +167,7 @@ def _options(body: dict[str, Json], notes: Notes) -> dict[str, Json]:
             options["tool_choice"] = mode
         case {"type": "function", "name": name}:
             options["tool_choice"] = forced(name)
-        case {"type": "allowed_tools", "mode": mode, "tools": some} if all(
-            t["type"] == "function" for t in some
-        ):
+        case {"type": "allowed_tools", "mode": mode, "tools": some} if all(t["type"] == "function" for t in some):
             options["tool_choice"] = allowed(mode, (tool["name"] for tool in some))
         case other:
             notes.lose(f"tool_choice of type {other.get('type')}")

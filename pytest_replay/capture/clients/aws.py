@@ -1,0 +1,35 @@
+"""Signs an AWS request again after a swap has changed it."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from pytest_replay.capture.clients.common import Patch, optional, sized, wrap
+from pytest_replay.upstream.wire import Request, header_dict
+
+_CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d+/([^/]+)/([^/]+)/.*SignedHeaders=([^,]+)")
+_credentials: dict[str, Any] = {}
+
+
+def patches() -> Iterator[Patch]:
+    if auth := optional("botocore.auth"):
+        yield wrap(auth.SigV4Auth, "add_auth", _remember)
+
+
+def _remember(original: Callable[..., Any], signer: Any, request: Any) -> Any:
+    if signer.credentials is not None:
+        _credentials[signer.credentials.access_key] = signer.credentials
+    return original(signer, request)
+
+
+def signed_again(request: Request) -> Request:
+    """The request, ready to send: with its new length and, if it had one, a new signature."""
+    headers = sized(request.headers, request.content)
+    signed = _CREDENTIAL.match(headers.get("authorization", ""))
+    if signed and signed[1] in _credentials:
+        covered = {name: headers[name] for name in signed[4].split(";") if name in headers}
+        new = optional("botocore.awsrequest").AWSRequest(request.method, request.url, covered, request.content)
+        optional("botocore.auth").SigV4Auth(_credentials[signed[1]], signed[3], signed[2]).add_auth(new)
+        headers |= header_dict(new.headers.items())
+    return replace(request, headers=headers)

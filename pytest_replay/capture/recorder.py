@@ -1,0 +1,119 @@
+"""The log of one run: its events, scrubbed, and whatever kept it from being a fair run."""
+
+import os
+import threading
+from dataclasses import dataclass, replace
+from typing import Literal, TypedDict, cast
+
+from pytest_replay.capture.scope import scope_in
+from pytest_replay.cassette.events import E, Event, Phase
+from pytest_replay.cassette.redact import Scrubber, cookies, credentials
+from pytest_replay.cassette.values import Json, map_strings
+from pytest_replay.compare.contract import Contract
+from pytest_replay.compare.volatile import Patterns, Sightings
+from pytest_replay.upstream.rewriting import scrubbed
+from pytest_replay.upstream.wire import Answer, Request
+
+TMP_PATH = "<tmp_path>"
+_MOST_REFUSALS = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`volatile` names patterns that would cure a stale request. Going live does not cure what is `outdated`."""
+
+    kind: Literal["error", "stale", "outdated", "runaway"]
+    message: str
+    volatile: str | None = None
+
+
+class Stopped(BaseException):
+    """Ends an application that goes on asking after many refusals. `except Exception` does not catch it."""
+
+
+class Place(TypedDict):
+    event: str | None
+    phase: Phase
+
+
+class Recorder:
+    """Hold `lock` to use `scrubber` or `sightings`."""
+
+    def __init__(self, contract: Contract) -> None:
+        self.lock = threading.RLock()
+        self.phase: Phase = "setup"
+        self.scrubber = Scrubber(os.environ)
+        self.sightings = Sightings(Patterns(contract.volatile), contract)
+        self.problems: list[Problem] = []
+        self.notes: dict[str, None] = {}
+        self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
+        self._refusals = 0
+        self._tmp_path: str | None = None
+
+    def place(self) -> Place:
+        scope = scope_in(self)
+        return {"event": scope.event, "phase": "call" if scope.from_body else self.phase}
+
+    def use_tmp_path(self, path: str) -> None:
+        with self.lock:
+            self._tmp_path = path
+            self.scrubber.alias(path, TMP_PATH)
+
+    def with_tmp_path(self, value: Json) -> Json:
+        path = self._tmp_path
+        return value if path is None else map_strings(value, lambda text: text.replace(TMP_PATH, path))
+
+    def learn_credentials(self, request: Request) -> None:
+        with self.lock:
+            self.scrubber.learn(credentials(request.headers, request.query))
+            self.scrubber.learn(cookies(request.headers.get("cookie", "").split(";")))
+
+    def learn_cookies(self, answer: Answer) -> None:
+        lines = answer.headers.get("set-cookie", "").split("\n")
+        with self.lock:
+            self.scrubber.learn(cookies(line.partition(";")[0] for line in lines))
+
+    def scrubbed(self, event: E) -> E:
+        with self.lock:
+            return cast(E, scrubbed(event, self.scrubber))
+
+    def add(self, event: Event, *, clean: bool = False) -> int:
+        """Returns the event's slot. Pass `clean` for one that is scrubbed already."""
+        with self.lock:
+            event = event if clean else self.scrubbed(event)
+            self._slots.append((event, self.scrubber.version))
+            self.sightings.add([event])
+            return len(self._slots) - 1
+
+    def amend(self, slot: int, event: Event) -> None:
+        with self.lock:
+            event = self.scrubbed(event)
+            self._slots[slot] = (event, self.scrubber.version)
+            self.sightings.add([event])
+
+    def events(self) -> tuple[Event, ...]:
+        """An event is scrubbed again if a secret came to light after it."""
+        with self.lock:
+            now = self.scrubber.version
+            self._slots = [(event if version == now else self.scrubbed(event), now) for event, version in self._slots]
+            return tuple(event for event, _ in self._slots)
+
+    def note(self, text: str) -> None:
+        with self.lock:
+            self.notes[self.scrubber.text(text)] = None
+
+    def report(self, problem: Problem) -> str:
+        """Log a problem, which decides the verdict whatever the application then does. Returns its message."""
+        with self.lock:
+            problem = replace(problem, message=self.scrubber.text(problem.message))
+            if problem not in self.problems:
+                self.problems.append(problem)
+            return f"pytest-replay: {problem.message}"
+
+    def refuse(self, problem: Problem) -> str:
+        """`report`, for a request that the application is waiting on."""
+        message = self.report(problem)
+        self._refusals += 1
+        if self._refusals > _MOST_REFUSALS and threading.current_thread() is threading.main_thread():
+            raise Stopped(message)
+        return message

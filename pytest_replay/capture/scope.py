@@ -1,0 +1,53 @@
+"""What the running code is a part of. Threads and tasks inherit it from the code that starts them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Event loops and pools outlive a run, so the rest holds only while `run` is the one that is asked about."""
+
+    run: object = None
+    event: str | None = None
+    in_commit: bool = False
+    from_body: bool = False  # work that the test body started, which may end after the body does
+    spawned: bool = False
+    one_off: bool = False  # unlike a daemon thread, which may serve later tests
+
+
+_NONE = Scope()
+SCOPE: ContextVar[Scope] = ContextVar("pytest_replay_scope", default=_NONE)
+_SENDING: ContextVar[bool] = ContextVar("pytest_replay_sending", default=False)
+
+
+def scope_in(run: object) -> Scope:
+    scope = SCOPE.get()
+    return scope if scope.run is run else Scope(run)
+
+
+@contextmanager
+def scoped(run: object, **changes: Any) -> Iterator[None]:
+    before = SCOPE.get()
+    SCOPE.set(replace(scope_in(run), **changes))
+    try:
+        yield
+    finally:
+        SCOPE.set(before)  # not reset(): a generator may be closed in another context
+
+
+def is_sending() -> bool:
+    return _SENDING.get()
+
+
+@contextmanager
+def sending() -> Iterator[None]:
+    """Marks a request that has been decided on, so that the layers beneath its client let it through."""
+    token = _SENDING.set(True)
+    try:
+        yield
+    finally:
+        _SENDING.reset(token)

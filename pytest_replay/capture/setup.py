@@ -1,0 +1,51 @@
+"""What one run is to do."""
+
+import fnmatch
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pytest_replay.capture.functions import Target
+from pytest_replay.cassette.events import Run, Swap
+from pytest_replay.compare.contract import Contract
+from pytest_replay.upstream.budget import Budget
+from pytest_replay.upstream.prices import Prices
+from pytest_replay.upstream.wire import Request
+
+
+@dataclass(frozen=True)
+class Network:
+    """The suite's settings for traffic."""
+
+    passthrough: Sequence[str] = ()
+    match_headers: Sequence[str] = ()
+    api_base: str | None = None
+    drop_params: Sequence[str] = ()
+    prices: Prices = field(default_factory=Prices)
+    budget: Budget | None = None
+
+    def passes(self, host: str, port: object) -> bool:
+        forms = (host.lower(), f"{host.lower()}:{port}")
+        return any(fnmatch.fnmatchcase(form, entry.lower()) for entry in self.passthrough for form in forms)
+
+    def matched_headers(self, request: Request) -> dict[str, str]:
+        return {name: request.headers[name] for name in map(str.lower, self.match_headers) if name in request.headers}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`recorded` answers the outside world; with none, this is a first recording and its writes are sent.
+
+    An `offline` run takes its model replies from `recorded` too.
+    """
+
+    contract: Contract
+    functions: Sequence[Target] = ()
+    recorded: Sequence[Run] = ()
+    offline: bool = False
+    swap: Swap | None = None
+    max_calls: int | None = None
+    network: Network = field(default_factory=Network)
+
+    @property
+    def sealed(self) -> bool:
+        return bool(self.recorded)

@@ -1,0 +1,82 @@
+"""Dataclasses to JSON data and back, checked against their type hints."""
+
+import dataclasses
+import functools
+import types
+import typing
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
+
+from pytest_replay.cassette.values import Json
+
+T = TypeVar("T")
+_Decoder = Callable[[Json, str], Any]
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return {
+        f.name: f.default if f.default_factory is dataclasses.MISSING else f.default_factory()
+        for f in dataclasses.fields(cls)
+    }
+
+
+def to_data(value: Any) -> Json:
+    """Fields that hold their default are left out."""
+    if isinstance(value, tuple):
+        return [to_data(item) for item in value]
+    if not dataclasses.is_dataclass(value):
+        return value
+    cls: type = type(value)
+    return {
+        name: to_data(item) for name, default in _defaults(cls).items() if (item := getattr(value, name)) != default
+    }
+
+
+def from_data(cls: type[T], data: Json) -> T:
+    """Raises ValueError, naming the field, where `data` does not fit. Unknown keys are passed over."""
+    result: T = _decoder(typing.cast(Any, cls))(data, cls.__name__)
+    return result
+
+
+def _expect(value: Json, kind: Any, where: str) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f"{where} has the wrong type ({type(value).__name__})")
+    return value
+
+
+@functools.cache
+def _decoder(hint: Any) -> _Decoder:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if hint is Any:
+        return lambda value, where: value
+    if origin in (types.UnionType, typing.Union):
+        inner = _decoder(args[0])
+        return lambda value, where: None if value is None else inner(value, where)
+    if origin is Literal:
+        return functools.partial(_one_of, args)
+    if origin is tuple:
+        item = _decoder(args[0])
+        return lambda value, where: tuple(item(each, where) for each in _expect(value, list, where))
+    if origin is dict:
+        entry = _decoder(args[1])
+        return lambda value, where: {k: entry(v, where) for k, v in _expect(value, dict, where).items()}
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        fields = {name: _decoder(field) for name, field in typing.get_type_hints(hint).items()}
+        return functools.partial(_instance, hint, fields)
+    kind = (int, float) if hint is float else hint
+    return lambda value, where: _expect(value, kind, where)
+
+
+def _one_of(choices: tuple[Any, ...], value: Json, where: str) -> Any:
+    if value not in choices:
+        raise ValueError(f"{where} is {value!r}, not one of {', '.join(choices)}")
+    return value
+
+
+def _instance(cls: type, fields: dict[str, _Decoder], value: Json, where: str) -> Any:
+    _expect(value, dict, where)
+    for name, default in _defaults(cls).items():
+        if default is dataclasses.MISSING and name not in value:
+            raise ValueError(f"{where} lacks {name!r}")
+    return cls(**{name: fields[name](item, repr(name)) for name, item in value.items() if name in fields})

@@ -1,0 +1,144 @@
+"""Format 1: a cassette to JSON Lines and back."""
+
+import json
+from dataclasses import replace
+
+from pytest_replay.cassette import events
+from pytest_replay.cassette.codec import from_data, to_data
+from pytest_replay.cassette.events import Cassette, Event, Run
+from pytest_replay.cassette.parts import PartReader, PartWriter
+from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.errors import ReplayError
+
+FORMAT = 1
+WRITER = "pytest-replay-divergence"
+_TYPES: dict[str, type[Event]] = {
+    "log": events.Log,
+    "input": events.Input,
+    "model_call": events.ModelCall,
+    "tool_result": events.ToolResult,
+    "function_call": events.FunctionCall,
+    "http": events.Exchange,
+    "email": events.Mail,
+    "commit": events.Commit,
+    "reject": events.Reject,
+}
+_NAMES = {cls: name for name, cls in _TYPES.items()}
+_CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_BOM = b"\xef\xbb\xbf"
+
+
+def dumps(cassette: Cassette) -> bytes:
+    lines: list[str] = []
+
+    def emit(line: dict[str, Json]) -> None:
+        lines.append(json.dumps(line, ensure_ascii=False))
+
+    parts = PartWriter(emit)
+    emit({"format": FORMAT, "writer": WRITER, **to_data(replace(cassette, runs=()))})
+    for run in cassette.runs:
+        emit({"type": "run", **parts.pack(to_data(replace(run, events=())))})
+        for event in run.events:
+            packed = {
+                key: parts.pack_request(value) if key == "request" else parts.pack(value)
+                for key, value in to_data(event).items()
+            }
+            emit({"type": _NAMES[type(event)], **packed})
+    emit({"type": "end", "lines": len(lines) + 1})
+    text = "\n".join(lines) + "\n"
+    for separator in "\x85\u2028\u2029":  # editors and `splitlines` take these for line ends
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text.encode("utf-8", "backslashreplace")  # a lone surrogate becomes its JSON escape
+
+
+def read_header(first_line: bytes) -> Cassette | None:
+    """The cassette without its runs, or None where this is not the first line of one that we can read."""
+    header = parse_object(first_line) or {}
+    if header.get("writer") != WRITER or header.get("format") != FORMAT:
+        return None
+    try:
+        return from_data(Cassette, {**header, "runs": []})
+    except ValueError:
+        return None
+
+
+def loads(content: bytes, name: str) -> Cassette:
+    """Raises ReplayError, as `name:line: cause`, unless `content` is a whole cassette."""
+    rows = enumerate(content.removeprefix(_BOM).split(b"\n"), 1)
+    lines = [(number, line) for number, line in rows if line.strip()]
+    if not lines:
+        raise ReplayError(f"{name}:1: the file is empty")
+    for number, line in lines:
+        if line.startswith(_CONFLICT_MARKS):
+            raise ReplayError(f"{name}:{number}: a merge conflict is unresolved; keep one side's whole file")
+    number, line = lines[0]
+    try:
+        header = read_header(line)
+        if header is None:
+            raise ValueError(_not_a_header(line))
+        reader = _Reader()
+        for number, line in lines[1:]:
+            reader.read(_parse_line(line, last=number == lines[-1][0]))
+        return replace(header, runs=reader.runs(len(lines)))
+    except ValueError as error:
+        raise ReplayError(f"{name}:{number}: {error}") from None
+    except (KeyError, TypeError, RecursionError) as error:
+        raise ReplayError(f"{name}:{number}: the line is malformed ({error!r})") from None
+
+
+def _not_a_header(line: bytes) -> str:
+    if line.startswith(b"version https://git-lfs"):
+        return "this is a Git LFS pointer, not the cassette; run `git lfs pull`"
+    if line.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "the file was saved as UTF-16; a cassette is UTF-8"
+    header = parse_object(line)
+    if header is None and b'{"format": '.startswith(line[:11]):
+        return "the file is cut short in its header"
+    version = (header or {}).get("format")
+    if isinstance(version, int) and version > FORMAT:
+        return f"format {version} is newer than this version reads ({FORMAT}); upgrade {WRITER}"
+    return "this is not a cassette: the first line is not our header"
+
+
+def _parse_line(line: bytes, last: bool) -> dict[str, Json]:
+    try:
+        data = json.loads(line.decode())
+    except ValueError as error:
+        cause = "the file is cut short in this line" if last else f"the line is not JSON ({error})"
+        raise ValueError(cause) from None
+    if not isinstance(data, dict):
+        raise ValueError("the line is not a JSON object")
+    return data
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._parts = PartReader()
+        self._runs: list[tuple[Run, list[Event]]] = []
+        self._end: dict[str, Json] | None = None
+
+    def read(self, line: dict[str, Json]) -> None:
+        kind = line.get("type")
+        if self._end is not None:
+            raise ValueError("there is more after the end line")
+        if kind == "end":
+            self._end = line
+        elif kind in ("part", "list"):
+            self._parts.define(line)
+        elif kind == "run":
+            self._runs.append((from_data(Run, self._parts.unpack(line)), []))
+        elif kind not in _TYPES:
+            raise ValueError(f"the type {kind!r} is unknown; a newer {WRITER} may have written it")
+        elif not self._runs:
+            raise ValueError("an event comes before any run")
+        else:
+            self._runs[-1][1].append(from_data(_TYPES[kind], self._parts.unpack(line)))
+
+    def runs(self, lines: int) -> tuple[Run, ...]:
+        if self._end is None:
+            raise ValueError("the file is cut short: it has no end line")
+        if self._end["lines"] != lines:
+            raise ValueError(f"the file is not whole: it has {lines} lines, and was written with {self._end['lines']}")
+        if not self._runs:
+            raise ValueError("the cassette holds no run")
+        return tuple(replace(run, events=tuple(found)) for run, found in self._runs)

@@ -1,0 +1,125 @@
+"""Keeps secrets out of everything that we write."""
+
+import base64
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from urllib.parse import quote
+
+from pytest_replay.cassette.values import Json, canonical
+from pytest_replay.hookspecs import provided
+
+MARK = "[secret]"
+_NAMES = (
+    r"(?:x[-_]?)?(?:goog-)?api[-_]?(?:key|token|secret)|(?:client|app|webhook)?[-_]?secret|pass(?:word|wd)"
+    r"|(?:access|refresh|id|session|auth|authorization|bearer)[-_]?token|authorization|(?:set-)?cookie"
+    r"|(?:private|secret|secret[-_]?access)[-_]?key|x-amz-(?:signature|credential|security-token)"
+)
+_FIELD = re.compile(_NAMES, re.IGNORECASE)
+_FIELD_IN_JSON = re.compile(rf'("(?:{_NAMES})"\s*:\s*")(?:[^"\\]|\\.)+(?=")', re.IGNORECASE)
+_FIELD_IN_QUERY = re.compile(rf"((?:^|[?&])(?:{_NAMES})=)[^&\s\"'\\]+", re.IGNORECASE)
+_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@\"]*:)[^\s/@\"]+(?=@)")
+_HEADER = re.compile(r"authorization|(?<!idempotency)-key$|apikey|token$|secret|password")
+_QUERY_NAMES = {"key", "token", "sig", "signature", "appid"}
+_VARIABLE = re.compile(r"(^|_)(API_?KEY|KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$|_SECRET_")
+_KNOWN_SHAPES = re.compile(
+    r"\b(?:sk-(?=[\w-]*[A-Z0-9])[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|AIza[\w-]{35}|ya29\.[\w.-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}"
+    r"|(?:hf|gsk)_[A-Za-z0-9]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*|(?<=Bearer )[\w.~+/=-]{20,})"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=api\.telegram\.org/bot)[\w:-]+"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*-----END [A-Z ]*PRIVATE KEY-----",
+    re.ASCII,
+)
+
+
+def pytest_replay_secrets() -> list[re.Pattern[str]]:
+    return [_KNOWN_SHAPES]
+
+
+def credentials(headers: Mapping[str, str], query: Mapping[str, Json]) -> list[str]:
+    """The values with which a request proves who sends it. Header names are in lower case."""
+    found = []
+    for name, value in headers.items():
+        if _HEADER.search(name):
+            scheme, _, token = value.rpartition(" ")
+            found.append(token)
+            if scheme.lower() == "basic":
+                with suppress(ValueError):
+                    user, _, password = base64.b64decode(token).decode().partition(":")
+                    found.append(password or user)
+    for name, value in query.items():
+        # `key` and `token` also name ordinary parameters, which are rarely this long.
+        if isinstance(value, str) and (_FIELD.fullmatch(name) or (name in _QUERY_NAMES and len(value) >= 16)):
+            found.append(value)
+    return found
+
+
+def cookies(pairs: Iterable[str]) -> list[str]:
+    """Those values among `name=value` pairs that could be a session, unlike `lang=en`."""
+    values = (pair.partition("=")[2].strip('" ') for pair in pairs)
+    return [value for value in values if len(value) >= 10 and not re.search(r"[@\s]", value)]
+
+
+class Scrubber:
+    """Replaces secrets by `MARK`. It knows them by shape, by field name, and by value once it has met them."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._exact: dict[str, str] = {}
+        self._messages: dict[str, Json] = {}
+        self._patterns: list[re.Pattern[str]] = []
+        self.version = 0  # grows whenever earlier results may be out of date
+        for secret in (secret for group in provided("secrets") for secret in group):
+            if isinstance(secret, str):
+                self.alias(secret, MARK)
+            else:
+                self._patterns.append(secret)
+        self.learn(v for name, v in environment.items() if _VARIABLE.search(name.upper()) and v[:1] != "/")
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            # A stand-in such as "ollama" or "postgres" is no secret, and is a word in prompts too.
+            is_word = secret.isalpha() and secret.islower() and len(secret) < 12
+            if len(secret) >= 8 and not is_word and secret != MARK:
+                self.alias(secret, MARK)
+                self.alias(quote(secret, safe=""), MARK)
+
+    def alias(self, text: str, stand_in: str) -> None:
+        if text and text not in self._exact:
+            self._exact = dict(sorted({**self._exact, text: stand_in}.items(), key=lambda e: -len(e[0])))
+            self._messages = {}
+            self.version += 1
+
+    def text(self, text: str) -> str:
+        for secret, stand_in in self._exact.items():
+            text = text.replace(secret, stand_in)
+        for pattern in self._patterns:
+            text = pattern.sub(MARK, text)
+        for hint, pattern in (('"', _FIELD_IN_JSON), ("=", _FIELD_IN_QUERY), ("://", _PASSWORD_IN_URL)):
+            if hint in text:
+                text = pattern.sub(rf"\1{MARK}", text)
+        return text
+
+    def value(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, dict):
+            return {self.text(name): self._field(name, item) for name, item in value.items()}
+        return value
+
+    def request(self, body: dict[str, Json]) -> dict[str, Json]:
+        """Like `value`, but a message that an earlier request held is scrubbed once, and shared."""
+        return {
+            name: [*map(self._message, item)] if isinstance(item, list) else self._field(name, item)
+            for name, item in body.items()
+        }
+
+    def _field(self, name: str, value: Json) -> Json:
+        return MARK if value and isinstance(value, str) and _FIELD.fullmatch(name) else self.value(value)
+
+    def _message(self, message: Json) -> Json:
+        key, known = canonical(message), self._messages
+        if key not in known:
+            known[key] = self.value(message)
+        return known[key]

@@ -1,0 +1,128 @@
+"""Compares the fields of two commits."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Final
+
+from pytest_replay.cassette.values import Json
+from pytest_replay.compare.pairing import pair
+from pytest_replay.compare.paths import Path, Tolerances
+from pytest_replay.compare.tolerances import Custom, Ignore, Test, Unordered
+from pytest_replay.compare.volatile import Links
+
+ABSENT: Final = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: Path
+    golden: Json
+    candidate: Json
+    allowed: str
+
+
+def exact_key(value: Json) -> Hashable:
+    """Equal for exactly the values that are the same with no tolerance: 25 is 25.0, and True is not 1."""
+    if isinstance(value, dict):
+        return frozenset((key, exact_key(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(exact_key, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def without_nulls(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [*map(without_nulls, value)] if isinstance(value, list) else value
+
+
+@dataclass(frozen=True)
+class Fields:
+    tolerances: Tolerances
+    links: Links
+
+    def skeleton(self, value: Json, path: Path) -> Hashable:
+        """Equal for any two values that are within tolerance, so that most pairs need no closer look."""
+        tolerance, below = self.tolerances.at(path)
+        if tolerance is not None:
+            return None
+        if isinstance(value, str):
+            return self.links.masked(value)
+        if not below and not self.links:
+            return exact_key(value)
+        if isinstance(value, dict | list):
+            parts = ((key, self.skeleton(item, (*path, key))) for key, item in _members(value).items())
+            return frozenset(part for part in parts if part[1] is not None)
+        return exact_key(value)
+
+    def same(self, golden: Json, candidate: Json, path: Path) -> bool:
+        return next(self._walk(golden, candidate, path, explain=False), None) is None
+
+    def changes(self, golden: Json, candidate: Json, path: Path) -> list[Change]:
+        return list(self._walk(golden, candidate, path, explain=True))
+
+    def _walk(self, golden: Json, candidate: Json, path: Path, explain: bool) -> Iterator[Change]:
+        tolerance, below = self.tolerances.at(path)
+        if (isinstance(tolerance, Ignore) and not below) or exact_key(golden) == exact_key(candidate):
+            return
+        change = Change(path, golden, candidate, str(tolerance or "exact"))
+        nested = type(golden) is type(candidate) and isinstance(golden, dict | list)
+        if nested and isinstance(tolerance, Custom) and not below:
+            if not tolerance.allows(golden, candidate):
+                yield change
+        elif nested and isinstance(tolerance, Unordered) and isinstance(golden, list):
+            if not self._same_items(golden, candidate, path):
+                yield change
+        elif nested and tolerance is None and not below and not self.links:
+            yield from _exact_changes(golden, candidate, path) if explain else [change]
+        elif nested or (isinstance(tolerance, Ignore) and below):
+            old, new = _members(golden), _members(candidate)
+            for key in old | new:
+                yield from self._walk(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key), explain)
+        elif not self._allows(golden, candidate, path):
+            yield change
+
+    def _allows(self, golden: Json, candidate: Json, path: Path) -> bool:
+        tolerance, _ = self.tolerances.at(path)
+        if golden is ABSENT or candidate is ABSENT:
+            return False
+        if isinstance(golden, str) and isinstance(candidate, str):
+            candidate = self.links.in_golden_terms(candidate, golden)
+            if golden == candidate:
+                return True
+        return isinstance(tolerance, Test) and tolerance.allows(golden, candidate)
+
+    def _same_items(self, golden: list[Json], candidate: list[Json], path: Path) -> bool:
+        def fits(i: int, j: int) -> bool:
+            return self.same(golden[i], candidate[j], (*path, str(i)))
+
+        if len(golden) != len(candidate):
+            return False
+        return len(pair([*map(exact_key, golden)], [*map(exact_key, candidate)], fits)) == len(golden)
+
+
+def _members(value: Json) -> dict[str, Json]:
+    if isinstance(value, list):
+        return {str(index): item for index, item in enumerate(value)}
+    return value if isinstance(value, dict) else {}
+
+
+def _exact_changes(golden: Json, candidate: Json, path: Path) -> Iterator[Change]:
+    """Where two values that are known to differ do so. Only a failure pays for importing deepdiff."""
+    from deepdiff import DeepDiff
+    from deepdiff.helper import notpresent
+
+    tree = DeepDiff(
+        golden,
+        candidate,
+        view="tree",
+        zip_ordered_iterables=True,
+        threshold_to_diff_deeper=0,
+        ignore_private_variables=False,
+    )
+    found = []
+    for level in (level for levels in tree.values() for level in levels):
+        old, new = (ABSENT if side is notpresent else side for side in (level.t1, level.t2))
+        if exact_key(old) != exact_key(new):  # to deepdiff, 25 and 25.0 are a change of type
+            found.append(Change((*path, *map(str, level.path(output_format="list"))), old, new, "exact"))
+    yield from sorted(found, key=lambda change: change.path) or [Change(path, golden, candidate, "exact")]

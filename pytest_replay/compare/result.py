@@ -1,0 +1,79 @@
+"""What a comparison found. Every report is rendered from these."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pytest_replay.cassette.values import Json
+
+Verdict: TypeAlias = Literal[
+    "recorded", "same", "unproven", "unaffected", "diverged", "stale", "unrecorded", "failed", "error"
+]
+Stage: TypeAlias = Literal["input", "proposer", "verifier", "commit"]
+PASSING: tuple[Verdict, ...] = ("recorded", "same", "unproven", "unaffected")
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """For `changed`, the values at `path`; `absent` names a side that has none. Otherwise whole commits."""
+
+    kind: Literal["changed", "missing", "extra", "order", "rule"]
+    commit: str
+    path: str | None = None
+    golden: Json = None
+    candidate: Json = None
+    event: str | None = None
+    key: str | None = None
+    allowed: str | None = None
+    absent: Literal["golden", "candidate"] | None = None
+    rejected: str | None = None  # why an attempt at a missing commit was turned down
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """The first step at which a run left the golden, as each of the two took it."""
+
+    stage: Stage
+    call: int
+    golden: str
+    candidate: str
+    event: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """What an average run took. `usd` is None where a price is unknown."""
+
+    calls: float = 0
+    rejects: float = 0
+    tokens: float = 0
+    seconds: float = 0
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """One test against one candidate. `message` says what happened, and `advice` what to type next."""
+
+    id: str
+    candidate: str
+    verdict: Verdict
+    runs: int = 0
+    diverged_runs: int = 0
+    golden_models: tuple[str, ...] = ()
+    candidate_models: tuple[str, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    departure: Departure | None = None
+    events: int = 0
+    differing_events: tuple[str, ...] = ()
+    rejects: tuple[str, ...] = ()
+    golden_effort: Effort | None = None
+    candidate_effort: Effort | None = None
+    message: str = ""
+    advice: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    expected: bool = False  # a failure that the test is marked to expect
+    touched: bool | None = None  # whether the swap applied to any request, where there is a swap
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in PASSING

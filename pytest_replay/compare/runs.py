@@ -1,0 +1,88 @@
+"""Compares a run with the golden runs, event by event."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pytest_replay.cassette.events import Commit, Input, Reject, Run
+from pytest_replay.compare.contract import Contract
+from pytest_replay.compare.differences import CommitLists
+from pytest_replay.compare.fields import Fields
+from pytest_replay.compare.result import Difference
+from pytest_replay.compare.volatile import Links
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`differing` maps each event beyond tolerance to its differences. None is outside any event."""
+
+    differing: dict[str | None, list[Difference]]
+    events: int
+    nearest: Run  # the golden run that the first difference was measured against
+    matches: bool
+
+    @property
+    def differences(self) -> list[Difference]:
+        return [difference for found in self.differing.values() for difference in found]
+
+    @property
+    def distance(self) -> float:
+        """0 within tolerance, else 1. For a log, the share of its events that differ."""
+        return 1.0 if None in self.differing else len(self.differing) / max(self.events, 1)
+
+
+def compare_run(goldens: Sequence[Run], candidate: Run, contract: Contract) -> Comparison:
+    """The runs must be classified. Each event may match any golden run."""
+    made = _by_event(candidate)
+    sides = [(g, _by_event(g), Fields(contract.tolerances, Links(g, candidate, contract))) for g in goldens]
+    names = dict.fromkeys(event for _, commits, _ in sides for event in commits) | dict.fromkeys(made)
+    rejects = {(reject.event, reject.name): reject.reason for reject in candidate.of(Reject)}
+    differing: dict[str | None, list[Difference]] = {}
+    nearest = None
+    for event in names:
+        attempts = []
+        for golden, commits, fields in sides:
+            old, new = commits.get(event, []), made.get(event, [])
+            if contract.commits is None and _has_answer(old) != _has_answer(new):
+                # The answer stands in only where nothing was written. Here one side wrote: show that.
+                wrote = [commit for commit in old + new if commit.source != "answer"]
+                old, new = (([], new) if _has_answer(old) else (old, [])) if wrote else (old, new)
+            lists = CommitLists(old, new, fields)
+            found = _beyond_allowance(lists.differences(strict_order=contract.order == "strict"), contract)
+            if not found:
+                break
+            attempts.append((found, golden))
+        else:
+            found, golden = min(attempts, key=lambda attempt: len(attempt[0]))
+            nearest = nearest or golden
+            differing[event] = [
+                replace(each, rejected=rejects.get((event, each.commit))) if each.kind == "missing" else each
+                for each in found
+            ]
+    events = len(names) - 1
+    matches = None not in differing and len(differing) / max(events, 1) <= contract.max_event_divergence
+    return Comparison(differing, events, nearest or goldens[0], matches)
+
+
+def _has_answer(commits: list[Commit]) -> bool:
+    return any(commit.source == "answer" for commit in commits)
+
+
+def _by_event(run: Run) -> dict[str | None, list[Commit]]:
+    commits: dict[str | None, list[Commit]] = defaultdict(list)
+    for event in run.of(Input):
+        commits[event.event] = []
+    commits[None] = []
+    for commit in run.commits:
+        commits[commit.event].append(commit)
+    return commits
+
+
+def _beyond_allowance(found: list[Difference], contract: Contract) -> list[Difference]:
+    """A changed commit is never excused as one missing and one extra: that would let any amount pass."""
+    for kind, most in (("missing", contract.max_missing), ("extra", contract.max_extra)):
+        if sum(each.kind == kind for each in found) <= most:
+            found = [each for each in found if each.kind != kind]
+        elif most:
+            found = [replace(each, allowed=f"{most} {kind}") if each.kind == kind else each for each in found]
+    return found

@@ -1,0 +1,131 @@
+"""How far a field may move and still count as the same."""
+
+import abc
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from pytest_replay.cassette.values import Json, map_strings
+from pytest_replay.errors import ReplayError
+
+
+class Tolerance:
+    """`str()` of one says what it allows."""
+
+
+class Test(Tolerance, abc.ABC):
+    """A tolerance that judges two values."""
+
+    @abc.abstractmethod
+    def allows(self, golden: Json, candidate: Json) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Ignore(Tolerance):
+    """Any value, or none."""
+
+    def __str__(self) -> str:
+        return "anything"
+
+
+@dataclass(frozen=True)
+class Unordered(Tolerance):
+    """The same items in any order. Repeats count."""
+
+    def __str__(self) -> str:
+        return "the same items in any order"
+
+
+@dataclass(frozen=True)
+class Normalized(Test):
+    """The same text apart from case, spacing and Unicode form."""
+
+    def allows(self, golden: Json, candidate: Json) -> bool:
+        both_text = isinstance(golden, str) and isinstance(candidate, str)
+        return both_text and map_strings(golden, _normalize) == map_strings(candidate, _normalize)
+
+    def __str__(self) -> str:
+        return "other case or spacing"
+
+
+def _normalize(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).split())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Within(Test):
+    """Numbers or numeric strings within `abs`, or within the share `rel` of the golden, whichever is wider.
+
+    The arithmetic is decimal. With a `timedelta` for `abs`: ISO 8601 times, or seconds since the epoch.
+    """
+
+    abs: float | Decimal | timedelta | None = None
+    rel: float | Decimal | None = None
+
+    def __post_init__(self) -> None:
+        if self.abs is None and self.rel is None:
+            raise TypeError("Within needs abs=, rel= or both, as in Within(abs=0.01)")
+        if isinstance(self.abs, timedelta) and self.rel is not None:
+            raise TypeError("Within takes no rel= beside a timedelta")
+        for name, given in (("abs", self._absolute), ("rel", self.rel)):
+            number = None if isinstance(given, str) else _decimal(given)
+            if given is not None and (number is None or number < 0):
+                raise ValueError(f"Within({name}=...) takes a number that is not negative, not {given!r}")
+
+    @property
+    def _absolute(self) -> float | Decimal | None:
+        return self.abs.total_seconds() if isinstance(self.abs, timedelta) else self.abs
+
+    def allows(self, golden: Json, candidate: Json) -> bool:
+        old, new = _decimal(golden), _decimal(candidate)
+        if old is not None and new is not None:
+            return abs(new - old) <= max(_decimal(self._absolute) or 0, abs(old) * (_decimal(self.rel) or 0))
+        if not isinstance(self.abs, timedelta):
+            return False
+        try:
+            return abs(datetime.fromisoformat(candidate) - datetime.fromisoformat(golden)) <= self.abs
+        except (TypeError, ValueError):  # not times, or only one has a time zone
+            return False
+
+    def __str__(self) -> str:
+        bounds = [] if self.abs is None else [f"±{self.abs}"]
+        return " or ".join(bounds + ([] if self.rel is None else [f"±{float(self.rel) * 100:g}%"]))
+
+
+def _decimal(value: object) -> Decimal | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | str):
+        return None
+    try:
+        number = Decimal(str(value))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and abs(number.adjusted()) < 10_000 else None
+
+
+@dataclass(frozen=True)
+class Custom(Test):
+    """The user's own `(golden, candidate) -> bool`. It sees the whole value at its path."""
+
+    function: Callable[[Any, Any], object]
+
+    def allows(self, golden: Json, candidate: Json) -> bool:
+        return bool(ask(self.function, "the tolerance", golden, candidate))
+
+    def __str__(self) -> str:
+        return f"what {name_of(self.function)} accepts"
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def ask(function: Callable[..., Any], role: str, *values: Any) -> Any:
+    """Call the user's function. One that crashes has not judged, so that is an error."""
+    try:
+        return function(*values)
+    except Exception as error:
+        given = ", ".join(f"{value!r:.200}" for value in values)
+        raise ReplayError(f"{role} {name_of(function)}({given}) raised {error!r}") from error

@@ -1,0 +1,106 @@
+"""Finds, in the requests of a conversation, the results of the tool calls that the model proposed."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_replay.cassette.events import ModelCall, ToolCall, ToolResult
+from pytest_replay.cassette.values import canonical
+from pytest_replay.compare.fields import without_nulls
+from pytest_replay.dialects.neutral import Message
+
+
+@dataclass
+class _Proposal:
+    made_in: ModelCall
+    call: int
+    position: int
+    answered: bool = False
+
+
+def _keys(call: ToolCall) -> list[Hashable]:
+    """From the surest to the loosest. Ids are reused, or missing, and frameworks rewrite arguments."""
+    what = (call.name, canonical(without_nulls(call.arguments)))
+    return [(call.id, what), what, *([("id", call.id)] if call.id else []), ("name", call.name)]
+
+
+def new_results(messages: Sequence[Message]) -> list[tuple[ToolCall, Message]]:
+    """The results that no reply has followed yet, each with its call as the request repeats it."""
+    start = len(messages)
+    while start and messages[start - 1].role != "assistant":
+        start -= 1
+    return _paired(messages[max(start - 1, 0) :])
+
+
+def _paired(messages: Sequence[Message]) -> list[tuple[ToolCall, Message]]:
+    pairs = []
+    waiting: list[ToolCall] = []
+    for message in messages:
+        if message.role == "assistant":
+            waiting = list(message.tool_calls)
+        elif message.role == "tool":
+            by_id = [call for call in waiting if call.id and call.id == message.call_id]
+            found = by_id or [call for call in waiting if message.name in ("", call.name)]
+            if found:
+                waiting.remove(found[0])
+            pairs.append((found[0] if found else ToolCall(message.name, None, message.call_id), message))
+    return pairs
+
+
+class ToolResults:
+    """Give it a run's model calls in order. Not safe for threads."""
+
+    def __init__(self) -> None:
+        self._calls = 0
+        self._waiting: dict[Hashable, deque[_Proposal]] = defaultdict(deque)
+        self._open: dict[str, int] = defaultdict(int)
+        self._answered: set[Hashable] = set()
+
+    def proposed(self, call: ModelCall) -> None:
+        for position, tool_call in enumerate(call.tool_calls):
+            proposal = _Proposal(call, self._calls, position)
+            self._open[tool_call.name] += 1
+            for key in _keys(tool_call):
+                self._waiting[key].append(proposal)
+                self._waiting[key, call.event].append(proposal)
+        self._calls += 1
+
+    def is_running(self, tool: Callable[[str], bool]) -> bool:
+        return any(count and tool(name) for name, count in self._open.items())
+
+    def knows(self, call: ToolCall) -> bool:
+        return any(self._first(key) for key in _keys(call)[:-1])
+
+    def found_in(self, messages: Sequence[Message], event: str | None) -> Iterator[ToolResult]:
+        for call, message in new_results(messages):
+            yield from self._take(_keys(call), message, event)
+        # Some applications give each of several parallel calls a turn of its own.
+        if any(self._open.values()):
+            for call, message in _paired(messages):
+                if (key := _keys(call)[0]) not in self._answered:
+                    yield from self._take([key], message, event)
+
+    def _first(self, key: Hashable) -> _Proposal | None:
+        waiting = self._waiting.get(key, deque())
+        while waiting and waiting[0].answered:
+            waiting.popleft()
+        return waiting[0] if waiting else None
+
+    def _take(self, keys: list[Hashable], message: Message, event: str | None) -> Iterator[ToolResult]:
+        # A request that is sent again repeats its results, which must not go to some other call of that tool.
+        keys = keys[:1] if keys[0] in self._answered else keys
+        proposal = next((p for key in keys for k in ((key, event), key) if (p := self._first(k))), None)
+        if proposal:
+            name = proposal.made_in.tool_calls[proposal.position].name
+            proposal.answered = True
+            self._open[name] -= 1
+            self._answered.add(keys[0])
+            yield ToolResult(
+                name=name,
+                content=message.text,
+                is_error=message.is_error,
+                call=proposal.call,
+                position=proposal.position,
+                event=proposal.made_in.event,
+                phase=proposal.made_in.phase,
+            )

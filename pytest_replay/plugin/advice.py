@@ -1,0 +1,71 @@
+"""The commands that a failure ends with."""
+
+import shlex
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.store import DEFAULT_FOLDER
+from pytest_replay.plugin.collection import Marked
+from pytest_replay.plugin.settings import Settings
+
+_WANTED = "If this is the behaviour you want"
+
+
+class Advice:
+    def __init__(self, test: Marked, settings: Settings) -> None:
+        self._test, self._settings = test, settings
+
+    def _pytest(self, *arguments: str) -> str:
+        return shlex.join(["pytest", self._test.argument, *arguments])
+
+    def _same_run(self, *more: str) -> str:
+        settings, candidate = self._settings, self._test.candidate
+        mode = [f"--replay-{settings.mode}"] if settings.mode in ("record", "rerecord") else []
+        base = [f"--replay-api-base={settings.network.api_base}"] if settings.network.api_base else []
+        which = [f"--replay-model={candidate.name}"] if settings.source and len(settings.candidates) > 1 else []
+        return self._pytest(*mode, *candidate.arguments, *which, *base, *more)
+
+    def record(self) -> tuple[str, ...]:
+        return (f"To record it: {self._pytest('--replay-record')}",)
+
+    def rerecord(self) -> tuple[str, ...]:
+        return (f"To record it again: {self._pytest('--replay-rerecord')}",)
+
+    def restore(self) -> tuple[str, ...]:
+        return (f"Restore the file from version control, or record it again: {self._pytest('--replay-rerecord')}",)
+
+    def retry(self) -> tuple[str, ...]:
+        return (f"Once that is put right: {self._same_run()}",)
+
+    def fill_in(self) -> tuple[str, ...]:
+        return (f"To add that to the golden, offline: {self._pytest('--replay-accept')}",)
+
+    def compare_live(self) -> tuple[str, ...]:
+        return (f"To store a live comparison: {self._pytest('--replay-model=MODEL')}",)
+
+    def stale(self, volatile: str | None) -> tuple[str, ...]:
+        if volatile:
+            return (
+                "Only values that are new on each run differ. Add to the marker, importing from pytest_replay:",
+                f"    volatile=[{volatile}]",
+            )
+        return (f"To see whether this changes the commits: {self._pytest('--replay-changed')}",)
+
+    def accept_offline(self) -> tuple[str, ...]:
+        return (
+            f"The model's replies are the golden's, so the code changed. {_WANTED}: {self._pytest('--replay-accept')}",
+        )
+
+    def accept(self, *, enough_runs: bool) -> tuple[str, ...]:
+        settings, test = self._settings, self._test
+        if not enough_runs:
+            command = self._same_run("--replay-accept", *["--replay-runs=1"] * bool(settings.source))
+            return (f"{_WANTED}: {command}",)
+        folder = settings.source or settings.out
+        others = len(settings.candidates) > 1 or sum((each / test.place).exists() for each in folder.iterdir()) > 1
+        is_default = files.shown(folder) == DEFAULT_FOLDER
+        arguments = [
+            test.id,
+            *[f"--candidate={test.candidate.name}"] * others,
+            *[f"--from={files.shown(folder)}"] * (not is_default),
+        ]
+        return (f"{_WANTED}: {shlex.join(['pytest-replay', 'accept', *arguments])}",)

@@ -1,0 +1,131 @@
+"""Reads a test's marker, and makes one item of it for each case and candidate."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_replay.capture.functions import Target, target_of
+from pytest_replay.capture.rows import read_rows
+from pytest_replay.cassette import files
+from pytest_replay.cassette.values import Json, canonical, digest
+from pytest_replay.compare.contract import Contract, contract_of
+from pytest_replay.compare.entries import Answer, Call, Email, Entry, Http
+from pytest_replay.errors import ReplayError
+from pytest_replay.plugin import internals
+from pytest_replay.plugin.candidates import Candidate
+from pytest_replay.plugin.settings import Settings
+
+_ROLE = pytest.StashKey[tuple[str, Candidate]]()
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A marked test. `id` has no candidate suffix; `argument` selects the test from where pytest was run."""
+
+    id: str
+    argument: str
+    contract: Contract
+    functions: tuple[Target, ...]
+    golden: Path
+    place: Path  # of its cassette within a folder that holds the whole suite's
+    candidate: Candidate
+
+
+class Collection:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def add_cases(self, metafunc: pytest.Metafunc) -> None:
+        """Without a corpus to give it, a test is left for `check`, which says what is wrong."""
+        node = metafunc.definition
+        try:
+            corpus = _read_marker(node)[0].corpus
+        except ReplayError:
+            return
+        if corpus is None or "replay_case" not in metafunc.fixturenames:
+            return
+        try:
+            cases = _cases(node.path.parent / corpus)
+        except ReplayError as error:
+            raise pytest.Collector.CollectError(f"@replay on {node.nodeid}: corpus= {error}") from None
+        metafunc.parametrize("replay_case", list(cases.values()), ids=list(cases), indirect=True)
+
+    def check(self, items: list[pytest.Item], report: pytest.CollectReport) -> None:
+        """A wrong marker is a collection error, so nothing runs and nothing is paid for."""
+        errors: dict[str, None] = {}
+        for item in items:
+            try:
+                self.marked(item)
+            except ReplayError as error:
+                errors[f"@replay on {item.nodeid.partition('[')[0]}: {error}"] = None
+        if errors:
+            report.outcome, report.longrepr, report.result = "failed", "\n".join(errors), []
+
+    def expand(self, item: pytest.Item) -> list[pytest.Item]:
+        candidates = self._settings.candidates
+        if len(candidates) == 1 or not isinstance(item, pytest.Function):
+            return [item]
+        copies: list[pytest.Item] = []
+        for candidate in candidates:
+            copies.append(internals.copy_of(item, suffix=candidate.name))
+            copies[-1].stash[_ROLE] = (item.nodeid, candidate)
+        return copies
+
+    def marked(self, item: pytest.Item) -> Marked:
+        """Raises ReplayError for a marker that is wrong."""
+        contract, functions = _read_marker(item)
+        if item.get_closest_marker("vcr"):
+            raise ReplayError("it has the vcr marker too, whose cassette would answer for the model; remove one")
+        if contract.corpus and "replay_case" not in getattr(getattr(item, "callspec", None), "params", ()):
+            raise ReplayError("corpus= gives its cases to the replay_case fixture, which this test does not take")
+        settings = self._settings
+        test, candidate = item.stash.get(_ROLE, (item.nodeid, settings.candidates[0]))
+        inside = [node.name for node in item.listchain() if isinstance(node, pytest.Class | pytest.Item)]
+        name = files.portable_name(".".join(inside)) + files.SUFFIX
+        steps = Path(os.path.relpath(item.path.with_suffix(""), settings.root)).parts
+        place = Path(*("_up" if step == ".." else step for step in steps), name)
+        golden = (
+            settings.cassettes / place if settings.cassettes else item.path.parent / "cassettes" / item.path.stem / name
+        )
+        argument = "::".join([files.shown(item.path), *inside])
+        return Marked(test, argument, contract, functions, golden, place, candidate)
+
+
+def _read_marker(node: pytest.Item) -> tuple[Contract, tuple[Target, ...]]:
+    arguments: dict[str, Any] = {}
+    for mark in node.iter_markers("replay"):
+        if mark.args:
+            raise ReplayError(f"it takes only keywords, as in @replay(commits=[...]), and was given {mark.args[0]!r}")
+        arguments = {**mark.kwargs, **arguments}  # the nearest comes first
+    functions: list[Target] = []
+    if isinstance(arguments.get("commits"), list | tuple):
+        entries = []
+        for entry in arguments["commits"]:
+            if entry in (Email, Answer, Http):
+                raise ReplayError(f"commits= takes {entry.__name__}(...), with its parentheses")
+            if not isinstance(entry, Entry):
+                functions.append(target_of(entry if isinstance(entry, Call) else Call(entry)))
+            entries.append(entry if isinstance(entry, Entry) else functions[-1].watched)
+        arguments["commits"] = entries
+    contract = contract_of(arguments)
+    if len({target.watched.identity for target in functions}) < len(functions):
+        raise ReplayError("commits= lists one function twice, or two that have the same module and name")
+    return contract, tuple(functions)
+
+
+def _cases(path: Path) -> dict[str, dict[str, Json]]:
+    """Named by `id`, or else by content, so that a case keeps its cassette wherever its row moves."""
+    cases: dict[str, dict[str, Json]] = {}
+    for number, row in enumerate(read_rows(path), 1):
+        has_id = row.get("id") not in (None, "")
+        name = str(row["id"]) if has_id else digest(canonical(row))[:10]
+        if name in cases:
+            what = f"have the id {name!r}" if has_id else "are the same"
+            raise ReplayError(
+                f"{files.shown(path)}: cases {list(cases).index(name) + 1} and {number} {what}; each needs its own id"
+            )
+        cases[name] = row
+    return cases

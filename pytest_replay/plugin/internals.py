@@ -1,0 +1,51 @@
+"""All our use of pytest's private API."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+
+def run_once(item: pytest.Item) -> list[pytest.TestReport]:
+    """Set up, call and tear down `item` without logging. Wider fixtures stay; all else is fresh."""
+    private: Any = item
+    # A test class must not keep `self` from an earlier run.
+    if private.__dict__.get("_replay_has_run") and getattr(item, "cls", None):
+        vars(item).pop("_instance", None)
+        private._obj = None
+    private._replay_has_run = True
+    private._report_sections.clear()
+    item.user_properties[:] = private.__dict__.setdefault("_replay_properties", list(item.user_properties))
+    parent: Any = item.parent
+    return runtestprotocol(item, log=False, nextitem=parent)
+
+
+def tear_down_to(item: pytest.Item, nextitem: pytest.Item | None) -> pytest.CallInfo[None]:
+    """Tear down the wider fixtures that `nextitem` does not need."""
+    session, capture = item.session, item.config.pluginmanager.get_plugin("capturemanager")
+    needed_by = None if session.shouldfail or session.shouldstop else nextitem
+    with capture.item_capture("teardown", item) if capture else nullcontext():
+        return pytest.CallInfo.from_call(
+            lambda: session._setupstate.teardown_exact(needed_by), "teardown", reraise=KeyboardInterrupt
+        )
+
+
+def copy_of(item: pytest.Function, suffix: str) -> pytest.Function:
+    """Another item for the same test, whose node id ends in `[suffix]`."""
+    arguments: dict[str, Any] = {
+        "name": item.name,
+        "originalname": item.originalname,
+        "fixtureinfo": item._fixtureinfo,
+    }
+    copy: Any = type(item).from_parent(item.parent, callspec=getattr(item, "callspec", None), **arguments)
+    copy.own_markers[:] = item.own_markers
+    copy.user_properties[:] = item.user_properties
+    copy.keywords.update({mark.name: mark for mark in item.own_markers})
+    nodeid = f"{item.nodeid}[{suffix}]"
+    if hasattr(copy, "_id"):
+        copy._id = type(copy._id).parse(nodeid)
+    else:  # before pytest 9.2
+        copy._nodeid = nodeid
+    result: pytest.Function = copy
+    return result

@@ -1,0 +1,74 @@
+"""The command-line options and ini keys."""
+
+import pytest
+
+MODES = {
+    "record": "record a golden for each test that has none; the others replay offline",
+    "rerecord": "record each golden again, and replace it once the new one is complete",
+    "live": "call the model, and compare with the golden",
+    "changed": "like --replay-live, but only for tests that are stale",
+}
+_INI_TEXT = {
+    "replay_dir": "folder for all cassettes, from the root; default: cassettes/ beside each test file",
+    "replay_out": "default for --replay-out",
+    "replay_budget": "default for --replay-budget",
+}
+_INI_LISTS = {
+    "replay_passthrough": "hosts (host or host:port, with wildcards) whose traffic is sent and not stored",
+    "replay_match_headers": "request headers that count when a request is matched",
+    "replay_drop_params": "request parameters to leave out when a call is re-routed through litellm",
+}
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("replay_divergence", "replay divergence (@replay)").addoption
+    for mode, text in MODES.items():
+        add(f"--replay-{mode}", action="store_true", help=text)
+    add("--replay-from", metavar="DIR", help="compare the candidate runs stored in DIR again, offline")
+    add(
+        "--replay-model",
+        action="append",
+        metavar="NEW|OLD=NEW",
+        help="the candidate model; provider/name goes through litellm; repeat it for several candidates",
+    )
+    add(
+        "--replay-prompt",
+        action="append",
+        metavar="NEW_FILE|OLD_FILE=NEW_FILE",
+        help="replace the system prompt, or OLD_FILE's text wherever it occurs",
+    )
+    add("--replay-api-base", metavar="URL", help="where litellm sends a provider/name candidate")
+    add("--replay-accept", action="store_true", help="make this run's behaviour the golden")
+    add("--replay-runs", metavar="N", help="live runs for each test, recorded or compared")
+    add("--replay-gate", choices=["strict"], help="how a candidate is judged")
+    add("--replay-budget", metavar="USD", help="the most to spend on model calls, over all tests and workers")
+    add("--replay-out", metavar="DIR", help="folder for candidate runs; default: .replay/")
+    add(
+        "--replay-report",
+        action="append",
+        metavar="PATH",
+        help="write a report, in the format of its suffix; repeatable",
+    )
+    for name, text in _INI_TEXT.items():
+        parser.addini(name, text)
+    for name, text in _INI_LISTS.items():
+        parser.addini(name, text, type="args")
+    parser.addini("replay_prices", "lines of: model, dollars for a million input tokens, and for output", "linelist")
+    parser.addini("replay_placeholder_keys", "set placeholder provider keys from start-up", "bool", default=False)
+
+
+def is_any_given(config: pytest.Config) -> bool:
+    names = [
+        *MODES,
+        "from",
+        "model",
+        "prompt",
+        "api_base",
+        "accept",
+        "runs",
+        "gate",
+        "budget",
+        "out",
+        "report",
+    ]
+    return any(config.getoption(f"replay_{name}") not in (None, False) for name in names)

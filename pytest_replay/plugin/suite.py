@@ -1,0 +1,101 @@
+"""Gathers every worker's results: the header, the suite's own check, the summary and the reports."""
+
+from typing import Any
+
+import pytest
+
+from pytest_replay.cassette.codec import from_data
+from pytest_replay.cassette.files import shown
+from pytest_replay.compare.result import Result
+from pytest_replay.compare.suite import Outcome, outcome_of
+from pytest_replay.errors import ReplayError
+from pytest_replay.plugin.candidates import Candidate
+from pytest_replay.plugin.settings import Settings
+from pytest_replay.report.files import write_report
+from pytest_replay.report.terminal import summary_lines
+from pytest_replay.upstream.swaps import ANY_MODEL, target
+
+SUITE_ITEM = "replay::suite"
+_MODES = {
+    "offline": "offline; no call leaves this machine",
+    "record": "recording tests that have no cassette",
+    "rerecord": "recording every test again",
+    "live": "comparing live with the golden",
+    "changed": "comparing stale tests live",
+    "from": "comparing stored candidate runs, offline",
+}
+
+
+class Suite:
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self._settings = settings
+        self._is_worker = hasattr(config, "workerinput")
+        self._results: list[Result] = []
+        self._outcome: Outcome | None = None
+        self._lines: list[str] = []
+
+    def add(self, data: Any) -> None:
+        self._results.append(from_data(Result, data))
+
+    @property
+    def outcome(self) -> Outcome:
+        if self._outcome is None:
+            self._outcome = outcome_of(self._results, [candidate.name for candidate in self._settings.candidates])
+        return self._outcome
+
+    def pytest_report_header(self) -> list[str]:
+        settings = self._settings
+        lines = [f"replay: {_MODES[settings.mode]}" + ("; accepting" if settings.accept else "")]
+        if settings.mode not in ("offline", "from"):
+            lines += [f"replay: {route}" for candidate in settings.candidates for route in self._routes(candidate)]
+        return lines
+
+    def _routes(self, candidate: Candidate) -> list[str]:
+        routes = []
+        for old in candidate.swap.models:
+            new = target(candidate.swap, old)
+            assert new
+            which = "chat calls" if old == ANY_MODEL else f"calls for {old}"
+            if not new.rerouted:
+                routes.append(f"{which} go to {new.model}, at the application's own endpoint")
+                continue
+            where = self._settings.network.api_base or "its provider"
+            unless = old == ANY_MODEL and not candidate.swap.models[old].startswith("litellm:")
+            routes.append(
+                f"{which} go through litellm to {new.model}, at {where}"
+                + " (swapped in place where the application's own model name has a slash)" * unless
+            )
+        return routes or ["calls go to the application's own models and endpoints"]
+
+    def check(self, session: pytest.Session) -> None:
+        """A failure of the suite is an item of its own, since JUnit and the like see only items."""
+        if self._is_worker or session.config.option.collectonly or session.config.getoption("setuponly", False):
+            return
+        failures = [each.failure for each in self.outcome.candidates if each.failure]
+        if not self._results and self._settings.mode != "offline" and session.testscollected:
+            failures = ["No test marked with @replay ran, so nothing was recorded or compared."]
+        if not failures:
+            return
+        hooks, location = session.config.hook, (SUITE_ITEM.partition("::")[0], None, "replay suite")
+        session.testscollected += 1
+        hooks.pytest_runtest_logstart(nodeid=SUITE_ITEM, location=location)
+        for when in ("setup", "call", "teardown"):
+            text = "\n".join(failures) if when == "call" else None
+            report = pytest.TestReport(SUITE_ITEM, location, {}, "failed" if text else "passed", text, when)
+            hooks.pytest_runtest_logreport(report=report)
+        hooks.pytest_runtest_logfinish(nodeid=SUITE_ITEM, location=location)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        for path in () if self._is_worker or session.config.option.collectonly else self._settings.reports:
+            try:
+                write_report(path, self.outcome)
+                self._lines.append(f"report: {shown(path)}")
+            except ReplayError as error:
+                self._lines.append(f"no report: {error}")
+                session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if lines := [*(summary_lines(self.outcome) if self._results else ()), *self._lines]:
+            terminalreporter.write_sep("=", "replay")
+            for line in lines:
+                terminalreporter.write_line(line)

@@ -1,0 +1,35 @@
+"""Writes a report in the format that its file's suffix names."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.values import Json
+from pytest_replay.compare.suite import Outcome
+from pytest_replay.errors import ReplayError
+from pytest_replay.hookspecs import provided
+from pytest_replay.report.data import report_data
+
+Render = Callable[[dict[str, Json]], str]
+
+
+def pytest_replay_reporters() -> dict[str, Render]:
+    return {".json": lambda data: json.dumps(data, indent=1, ensure_ascii=False) + "\n"}
+
+
+def _reporters() -> dict[str, Render]:
+    return {suffix: render for group in reversed(provided("reporters")) for suffix, render in group.items()}
+
+
+def check_path(path: Path) -> None:
+    """Raises ReplayError now for a report that could not be written at the end."""
+    if path.suffix.lower() not in _reporters():
+        raise ReplayError(f"a report's name must end in {' or '.join(_reporters())}, and {path.name!r} does not")
+    if path.is_dir() or not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
+        raise ReplayError(f"a report cannot be written to {files.shown(path)}: a folder or a file is in the way")
+
+
+def write_report(path: Path, outcome: Outcome) -> None:
+    text = _reporters()[path.suffix.lower()](report_data(outcome))
+    files.write_bytes(path, text.encode("utf-8", "backslashreplace"))

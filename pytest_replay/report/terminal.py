@@ -1,0 +1,155 @@
+"""Results as a terminal shows them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_replay.compare.result import Departure, Difference, Effort, Result
+from pytest_replay.compare.suite import CandidateOutcome, Outcome
+from pytest_replay.report.text import commit_text, contrast, cut, plural, safe, value_text
+
+_MOST_DIFFERENCES = 200
+_MOST_LISTED = 10
+_STAGES = {
+    "input": "the model was given something else",
+    "proposer": "given the same, the model proposed something else",
+    "verifier": "on the same proposal, the code decided otherwise",
+    "commit": "the same accepted proposal led to another write",
+}
+
+
+def failure_text(result: Result) -> str:
+    """What happened, the evidence, and what to type next."""
+    body = [
+        *result.message.split("\n"),
+        *_events(result),
+        *difference_lines(result.differences),
+        *(f"rejected {cut(line, 200)}" for line in _unexplained_rejects(result)),
+        *_departure(result.departure),
+        *(f"note: {note}" for note in result.notes),
+        *result.advice,
+    ]
+    return "\n".join([safe(_headline(result)), *("  " + safe(line) for line in body if line)])
+
+
+def short_name(result: Result) -> str:
+    return result.id.partition("::")[2] or result.id
+
+
+def _headline(result: Result) -> str:
+    text = f"{short_name(result)} {result.verdict}"
+    old, new = ", ".join(result.golden_models), ", ".join(result.candidate_models)
+    if result.runs > 1 and result.verdict == "diverged":
+        text += f" in {result.diverged_runs} of {result.runs} runs"
+    if not old:
+        return text
+    return f"{text}: {old} -> {new}" if new and new != old else f"{text}: {old}, {result.candidate}"
+
+
+def _events(result: Result) -> Iterator[str]:
+    if names := result.differing_events:
+        yield f"{len(names)} of {plural(result.events, 'event')} differed; the first is {names[0]}"
+
+
+def _unexplained_rejects(result: Result) -> list[str]:
+    if not result.differences:
+        return []
+    told = tuple(f"{each.commit}(" for each in result.differences if each.rejected)
+    return [line for line in result.rejects if not line.startswith(told)][:_MOST_LISTED] if not result.events else []
+
+
+def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
+    event = None
+    for each in differences[:_MOST_DIFFERENCES]:
+        if each.event != event:
+            event = each.event
+            yield "outside any event" if event is None else f"event {event}"
+        indent = "  " if event is not None else ""
+        yield f"{indent}{each.kind:<8} {_described(each)}" + (f"   allowed: {each.allowed}" if each.allowed else "")
+        if each.rejected:
+            yield f"{indent}         it was attempted and rejected: {cut(each.rejected, 200)}"
+    if len(differences) > _MOST_DIFFERENCES:
+        yield f"and {len(differences) - _MOST_DIFFERENCES} more; a JSON report lists them all"
+
+
+def _described(each: Difference) -> str:
+    name = f"{each.commit}[{each.key}]" if each.key else each.commit
+    if each.kind == "order":
+        made, expected = (commit_text(side["name"], side["fields"]) for side in (each.candidate, each.golden))
+        return f"{made} came where the golden has {expected}"
+    if each.kind != "changed":
+        return commit_text(name, each.golden if each.kind == "missing" else each.candidate)
+    old = "(absent)" if each.absent == "golden" else value_text(each.golden)
+    new = "(absent)" if each.absent == "candidate" else value_text(each.candidate)
+    return f"{name}{'.' * bool(each.path)}{each.path}   {' -> '.join(contrast(old, new))}"
+
+
+def _departure(departure: Departure | None) -> Iterator[str]:
+    if departure is None:
+        return
+    place = f"at model call {departure.call}" if departure.call else "before any model call"
+    place += f" of event {departure.event}" if departure.event is not None else ""
+    yield f"first left the golden run {place} ({departure.stage}: {_STAGES[departure.stage]})"
+    old, new = contrast(departure.golden, departure.candidate, 120)
+    yield f"    golden:    {old}"
+    yield f"    candidate: {new}"
+
+
+def summary_lines(outcome: Outcome) -> list[str]:
+    return [safe(line) for candidate in outcome.candidates for line in _candidate_lines(candidate)]
+
+
+def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
+    results = candidate.results
+    counts = Counter(result.verdict for result in results)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()) or "no test ran"
+    yield f"{candidate.name}: {'passed' if candidate.passed else 'FAILED'}: {tally}"
+    if candidate.failure:
+        yield f"  {candidate.failure}"
+    causes = Counter(cause for r in results if not r.passed for cause in dict.fromkeys(map(_cause, r.differences)))
+    if sum(bool(result.differences) and not result.passed for result in results) > 1:
+        yield from (f"  {cause} in {plural(count, 'test')}" for cause, count in causes.most_common(_MOST_LISTED))
+    if candidate.name != "offline":
+        yield from _effort_lines(results)
+    noted: dict[str, list[Result]] = {}
+    for result in results:
+        for note in _passing_notes(result) if result.passed else ():
+            noted.setdefault(note, []).append(result)
+    for note, tests in noted.items():
+        yield f"  {short_name(tests[0])}{f' and {len(tests) - 1} more' if tests[1:] else ''}: {note}"
+
+
+def _cause(difference: Difference) -> str:
+    return f"{difference.kind} {difference.commit}{'.' + difference.path if difference.path else ''}"
+
+
+def _passing_notes(result: Result) -> Iterator[str]:
+    """A failure shows its own. Offline, the rejects are the golden's, which were shown when it was recorded."""
+    yield from result.notes
+    if result.differences:
+        how = "accepted" if result.verdict == "recorded" else "within what the marker allows"
+        yield f"{how}: {', '.join(dict.fromkeys(map(_cause, result.differences)))}"
+    if result.rejects and result.candidate != "offline":
+        yield f"{plural(len(result.rejects), 'reject')}, the first: {cut(result.rejects[0], 160)}"
+
+
+def _effort_lines(results: Sequence[Result]) -> Iterator[str]:
+    made = [result for result in results if result.candidate_effort]
+    compared = [result for result in made if result.golden_effort]
+    rows = {
+        "golden": [r.golden_effort for r in compared],
+        "candidate": [r.candidate_effort for r in compared],
+    }
+    for label, efforts in (rows if compared else {"recorded": [r.candidate_effort for r in made]}).items():
+        if found := [effort for effort in efforts if effort]:
+            yield f"  {label + ':':<10} {_effort_text(found)}"
+
+
+def _effort_text(efforts: list[Effort]) -> str:
+    usd = sum(effort.usd or 0 for effort in efforts)
+    cost = f"${usd:.4f}" if all(effort.usd is not None for effort in efforts) else "cost unknown"
+    calls, tokens = (
+        round(sum(effort.calls for effort in efforts), 1),
+        sum(effort.tokens for effort in efforts),
+    )
+    seconds = sum(effort.seconds for effort in efforts)
+    return f"{plural(calls, 'model call')}, {tokens:,.0f} tokens, {cost}, {seconds:.1f} s (one run of each test)"

@@ -1,0 +1,40 @@
+"""Values as short lines that are safe to print."""
+
+import json
+import os.path
+import re
+
+from pytest_replay.cassette.values import Json
+
+_CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_WIDTH = 90
+
+
+def safe(text: str) -> str:
+    """One line, with no character that a terminal would obey."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def cut(text: str, width: int = _WIDTH) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def value_text(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def contrast(old: str, new: str, width: int = _WIDTH) -> tuple[str, str]:
+    """Two texts, cut so that the place where they first differ is in view."""
+    start = len(os.path.commonprefix([old, new])) - width // 3
+    if max(len(old), len(new)) > width and start > 3:
+        old, new = "..." + old[start:], "..." + new[start:]
+    return cut(old, width), cut(new, width)
+
+
+def commit_text(name: str, fields: dict[str, Json]) -> str:
+    shown = (f"{key}={cut(value_text(v), 2 * _WIDTH if isinstance(v, dict) else 60)}" for key, v in fields.items())
+    return f"{name}({', '.join(shown)})"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,145 @@
+"""Finds the recorded event for a request by its content, allowing for volatile values."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Generic
+
+from pytest_replay.cassette.events import E, Run
+from pytest_replay.cassette.values import Digests, Json, canonical, map_strings
+from pytest_replay.compare.volatile import Patterns, Sightings, is_time
+
+
+class Bindings:
+    """Which of this run's volatile values stands for which of a golden run's."""
+
+    def __init__(self, golden: Run, current: Sightings) -> None:
+        self.patterns = current.patterns
+        self._golden = Sightings(current.patterns, current.contract).add(golden.events)
+        self._current = current
+        self._pairs: set[tuple[str, str]] = set()
+        self._to_current: dict[str, str] = {}
+        self._to_golden: dict[str, str] = {}
+
+    def bind(self, recorded: list[str], made: list[str], only_unseen: bool) -> bool:
+        """Take each value in `made` to stand for the one in `recorded`, if all of them can."""
+        new = dict.fromkeys(p for p in zip(recorded, made, strict=True) if p[0] != p[1] and p not in self._pairs)
+        ids = [pair for pair in new if not is_time(pair[0])]
+        one_to_one = len({old for old, _ in ids}) == len({now for _, now in ids}) == len(ids)
+        if not (one_to_one and all(self._can_bind(old, now, only_unseen) for old, now in new)):
+            return False
+        self._pairs.update(new)
+        for old, now in new:
+            self._to_current[old], self._to_golden[now] = now, old
+        return True
+
+    def _can_bind(self, old: str, now: str, only_unseen: bool) -> bool:
+        if old not in self._golden.generated:
+            return False
+        if is_time(old):
+            return is_time(now) and now not in self._current.told
+        if now in self._current.seen and (only_unseen or now not in self._current.generated):
+            return False
+        constant = now in self._golden.seen or old in self._current.seen
+        return not constant and old not in self._to_current and now not in self._to_golden
+
+    def restore(self, value: Json) -> Json:
+        """Part of a recorded reply, with this run's values in it."""
+        if not self._to_current:
+            return value
+        return map_strings(value, lambda text: self.patterns.replaced(text, self._to_current))
+
+
+class Keys:
+    """Reduces a request to a key. Requests share their messages, and each message is read once."""
+
+    def __init__(self, patterns: Patterns) -> None:
+        self._patterns = patterns
+        self._digests = Digests()
+        self._masked: dict[int, tuple[Json, Json, list[str]]] = {}
+
+    def exact(self, request: dict[str, Json]) -> str:
+        return self._digests.of_request(request)
+
+    def masked(self, request: dict[str, Json]) -> tuple[str, list[str]]:
+        """The key with volatile values left out, and those values."""
+        shape: dict[str, Json] = {}
+        values: list[str] = []
+        for name, member in sorted(request.items()):
+            items = [self._mask(item) for item in (member if isinstance(member, list) else [member])]
+            shape[name] = [masked for _, masked, _ in items]
+            values += [value for _, _, found in items for value in found]
+        return self._digests.of_request(shape), values
+
+    def _mask(self, item: Json) -> tuple[Json, Json, list[str]]:
+        if id(item) not in self._masked:
+            pieces = self._patterns.split
+            found: list[str] = []
+            self._masked[id(item)] = (item, canonical(_masked(item, pieces, found)), found)
+        return self._masked[id(item)]
+
+
+def _masked(value: Json, split: Callable[[str], list[str]], found: list[str]) -> Json:
+    """Keys may be volatile too, so an object becomes a list of pairs, in an order that ignores their values."""
+    if isinstance(value, str):
+        pieces = split(value)
+        found += pieces[1::2]
+        return {"text": pieces[::2]}
+    if isinstance(value, dict):
+        keys = sorted(value, key=lambda key: split(key)[::2])
+        return {"object": [[_masked(key, split, found), _masked(value[key], split, found)] for key in keys]}
+    return [_masked(item, split, found) for item in value] if isinstance(value, list) else value
+
+
+@dataclass
+class _Entry(Generic[E]):
+    event: E
+    used: bool = False
+
+
+class Index(Generic[E]):
+    """Equal requests get their events in recorded order, those of the same input event first."""
+
+    def __init__(self, bindings: Bindings) -> None:
+        self._bindings = bindings
+        self._keys = Keys(bindings.patterns)
+        self._entries: list[_Entry[E]] = []
+        self._waiting: dict[Hashable, deque[tuple[_Entry[E], list[str]]]] = defaultdict(deque)
+        self._last: dict[Hashable, list[tuple[_Entry[E], list[str]]]] = defaultdict(list)
+
+    def add(self, event: E, forms: list[dict[str, Json]]) -> None:
+        entry = _Entry(event)
+        self._entries.append(entry)
+        for form in forms:
+            for key, values in self._keys_of(form):
+                self._waiting[key, event.event].append((entry, values))
+                self._waiting[key].append((entry, values))
+                self._last[key].append((entry, values))
+
+    def _keys_of(self, request: dict[str, Json]) -> Iterator[tuple[Hashable, list[str]]]:
+        yield self._keys.exact(request), []
+        if self._bindings.patterns.patterns:
+            key, values = self._keys.masked(request)
+            yield "~" + key, values
+
+    def take(
+        self, request: dict[str, Json], event: str | None, *, repeat: bool = False, only_unseen: bool = False
+    ) -> E | None:
+        """With `repeat`, a request that has used up its events gets the last one again."""
+        keys = list(self._keys_of(request))
+        for name, values in [*(((key, event), values) for key, values in keys), *keys]:
+            waiting = self._waiting.get(name, deque())
+            while waiting and waiting[0][0].used:
+                waiting.popleft()
+            for entry, recorded in waiting:
+                if not entry.used and self._bindings.bind(recorded, values, only_unseen):
+                    entry.used = True
+                    return entry.event
+        for key, values in keys if repeat else ():
+            for entry, recorded in reversed(self._last.get(key, ())):
+                if self._bindings.bind(recorded, values, only_unseen):
+                    return entry.event
+        return None
+
+    def unused_first(self) -> list[E]:
+        return [entry.event for entry in sorted(self._entries, key=lambda entry: entry.used)]

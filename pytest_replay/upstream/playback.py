@@ -1,0 +1,159 @@
+"""Answers requests from recorded runs."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from pytest_replay.cassette.events import Body, E, Exchange, ModelCall, Run
+from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.compare.commits import http_commit_name
+from pytest_replay.compare.entries import http_fields, path_pattern
+from pytest_replay.compare.fields import Fields
+from pytest_replay.compare.reads import rpc_method
+from pytest_replay.compare.volatile import Links, Sightings
+from pytest_replay.dialects.base import named, read_request
+from pytest_replay.dialects.prompts import prompt_lines
+from pytest_replay.upstream import stale
+from pytest_replay.upstream.matching import Bindings, Index
+from pytest_replay.upstream.rewriting import rewritten, rewritten_response
+from pytest_replay.upstream.swaps import adopted_forms
+
+_CANDIDATES_FOR_NEAREST = 200
+
+
+@dataclass(frozen=True)
+class Miss:
+    """How a request differs from the nearest recorded one, and the `volatile` patterns that would explain it."""
+
+    detail: str
+    volatile: str | None = None
+
+
+def _model_form(url: str, headers: dict[str, str], body: dict[str, Json]) -> dict[str, Json]:
+    """All that counts in a model request. The host does not, so a gateway in CI changes nothing."""
+    parts = urlsplit(url)
+    query = sorted(pair for pair in parts.query.split("&") if not pair.startswith("key="))
+    return {**body, " url": "?".join([parts.path, *filter(None, query)]), " headers": headers}
+
+
+def _http_form(request: Exchange) -> dict[str, Json]:
+    body = request.body
+    if rpc_method(request) is not None:  # these count the messages before them
+        params = body.get("params")
+        params = {k: v for k, v in params.items() if k != "_meta"} if isinstance(params, dict) else params
+        body = {**body, "id": None, "params": params}
+    return {**http_fields(request), "body": {"=": body}, "headers": request.headers}
+
+
+class Playback:
+    """One recorded run. Not safe for threads: its session takes turns."""
+
+    def __init__(self, run: Run, current: Sightings, *, models: bool) -> None:
+        self._contract = current.contract
+        self._bindings = Bindings(run, current)
+        self._fields = Fields(self._contract.tolerances, Links(Run(), Run(), self._contract))
+        self._swap = run.swap
+        self._models = Index[ModelCall](self._bindings)
+        for call in run.of(ModelCall) if models else ():
+            forms = adopted_forms(call, run.swap)
+            self._models.add(call, [_model_form(url, call.headers, body) for url, body in forms])
+        self._http = Index[Exchange](self._bindings)
+        self._successes: dict[Hashable, list[Exchange]] = defaultdict(list)
+        self._last_success: dict[tuple[str, str], Exchange] = {}
+        for exchange in run.of(Exchange):
+            self._http.add(exchange, [_http_form(exchange)])
+            if 200 <= exchange.response.status < 400:
+                self._successes[self._skeleton(exchange)].append(exchange)
+                self._last_success[_route(exchange)] = exchange
+
+    def model_call(self, asked: ModelCall) -> ModelCall | None:
+        """The recorded call, with this run's volatile values in its reply."""
+        found = self._models.take(_model_form(asked.url, asked.headers, asked.request), asked.event)
+        return found and rewritten(found, self._bindings.restore)
+
+    def exchange(self, asked: Exchange, *, only_unseen: bool = False) -> Exchange | None:
+        found = self._http.take(_http_form(asked), asked.event, repeat=True, only_unseen=only_unseen)
+        return found and self._answered(asked, found, invented=found.invented)
+
+    def write_within_tolerance(self, asked: Exchange) -> Exchange | None:
+        """A refusal is never borrowed: what differs may be just what the server refused."""
+        name = http_commit_name(asked, self._contract)
+        for found in self._successes.get(self._skeleton(asked), ()) if name else ():
+            if self._fields.same(http_fields(found), http_fields(asked), (name or "",)):
+                return self._answered(asked, found, invented=found.invented)
+        return None
+
+    def last_success(self, asked: Exchange) -> Exchange | None:
+        found = self._last_success.get(_route(asked))
+        return found and self._answered(asked, found, invented=True)
+
+    def _skeleton(self, exchange: Exchange) -> Hashable:
+        name = http_commit_name(exchange, self._contract)
+        return name and (name, self._fields.skeleton(http_fields(exchange), (name,)))
+
+    def _answered(self, asked: Exchange, found: Exchange, invented: bool) -> Exchange:
+        response = rewritten_response(found.response, self._bindings.restore)
+        if rpc_method(asked) and response.body.kind == "text" and asked.body.get("id") != found.body.get("id"):
+            response = replace(response, body=Body("text", _with_rpc_id(response.body.value, asked.body.get("id"))))
+        return replace(asked, response=response, invented=invented)
+
+    def model_miss(self, asked: ModelCall) -> Miss:
+        forms = [
+            replace(call, url=url, request=body)
+            for call in self._near(self._models.unused_first(), asked.event)
+            for url, body in adopted_forms(call, self._swap)
+        ]
+        if not forms:
+            return Miss("The golden made no model call.")
+        recorded = forms[stale.nearest(_model_lines(asked), [*map(_model_lines, forms)])]
+        old, new = (stale.json_lines(_model_form(c.url, c.headers, c.request)) for c in (recorded, asked))
+        readable = _model_lines(recorded), _model_lines(asked)
+        return self._miss(old, new, readable if readable[0] != readable[1] else (old, new))
+
+    def http_miss(self, asked: Exchange) -> Miss:
+        others = [each for each in self._http.unused_first() if each.method == asked.method]
+        recorded = [stale.json_lines(_http_form(each)) for each in self._near(others, asked.event)]
+        if not recorded:
+            return Miss(f"The golden made no {asked.method} request.")
+        new = stale.json_lines(_http_form(asked))
+        old = recorded[stale.nearest(new, recorded)]
+        return self._miss(old, new, (old, new))
+
+    @staticmethod
+    def _near(events: list[E], event: str | None) -> list[E]:
+        return sorted(events, key=lambda each: each.event != event)[:_CANDIDATES_FOR_NEAREST]
+
+    def _miss(self, old: list[str], new: list[str], shown: tuple[list[str], list[str]]) -> Miss:
+        if old == new:
+            return Miss("The golden made this same request, but fewer times.")
+        detail = "The nearest recorded request (-) and this one (+):\n" + stale.diff(*shown)
+        return Miss(detail, stale.volatile_names(old, new, self._bindings.patterns))
+
+
+def _model_lines(call: ModelCall) -> list[str]:
+    chat = read_request(named(call.dialect), call.url, call.request)
+    return [f"model: {chat.model}", *prompt_lines(chat)]
+
+
+def _route(exchange: Exchange) -> tuple[str, str]:
+    """Requests that differ only in an id in the path, as in /orders/17/refund, take one route."""
+    params = exchange.body.get("params") if rpc_method(exchange) else None
+    tool = params.get("name") if isinstance(params, dict) else None
+    return f"{exchange.method} {urlsplit(exchange.url).netloc} {rpc_method(exchange)} {tool}", path_pattern(
+        exchange.url
+    )
+
+
+def _with_rpc_id(reply: str, new: Json) -> str:
+    def change(text: str) -> str:
+        message = parse_object(text)
+        if not message or "id" not in message or "method" in message:
+            return text
+        return Body("json", {**message, "id": new}).content().decode()
+
+    if parse_object(reply):
+        return change(reply)
+    return "\n".join(
+        "data: " + change(line[5:].strip()) if line.startswith("data:") else line for line in reply.split("\n")
+    )

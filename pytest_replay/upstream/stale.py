@@ -1,0 +1,62 @@
+"""Explains why a request is not in the cassette."""
+
+import difflib
+import json
+import os.path
+from collections.abc import Sequence
+
+from pytest_replay.cassette.values import Json
+from pytest_replay.compare.volatile import TIMESTAMP, UUID, Patterns
+
+_MOST_LINES = 30
+_WIDTH = 140
+_SUSPECTS = {"UUID": [UUID], "TIMESTAMP": [TIMESTAMP], "UUID, TIMESTAMP": [UUID, TIMESTAMP]}
+
+
+def json_lines(value: Json) -> list[str]:
+    return json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False).split("\n")
+
+
+def nearest(made: list[str], recorded: Sequence[list[str]]) -> int:
+    """The index of the recorded request that shares most with `made`: first in lines, then in words."""
+    lines, words = set(made), set(" ".join(made).split())
+    return min(
+        range(len(recorded)),
+        key=lambda i: (len(lines ^ set(recorded[i])), len(words ^ set(" ".join(recorded[i]).split()))),
+    )
+
+
+def diff(recorded: list[str], made: list[str]) -> str:
+    shown: list[str] = []
+    for group in difflib.SequenceMatcher(None, recorded, made, autojunk=False).get_grouped_opcodes(1):
+        shown += ["  ..."] if shown else []
+        for tag, i1, i2, j1, j2 in group:
+            old, new = recorded[i1:i2], made[j1:j2]
+            if tag == "equal":
+                shown += ["  " + _excerpt(line, "") for line in old]
+                continue
+            for sign, lines, others in (("- ", old, new), ("+ ", new, old)):
+                shown += [sign + _excerpt(line, others[k] if k < len(others) else "") for k, line in enumerate(lines)]
+    if len(shown) > _MOST_LINES:
+        shown[_MOST_LINES:] = [f"  ... and {len(shown) - _MOST_LINES} more lines"]
+    return "\n".join(shown)
+
+
+def _excerpt(line: str, other: str) -> str:
+    """A long line, cut to the place where it first differs from `other`."""
+    if other and line.rstrip() == other.rstrip():
+        return repr(line[-_WIDTH:])  # only the spaces at the end differ
+    start = len(os.path.commonprefix([line, other])) - _WIDTH // 3 if len(line) > _WIDTH else 0
+    line = "..." + line[start:] if start > 3 else line
+    return line if len(line) <= _WIDTH else line[:_WIDTH] + "..."
+
+
+def volatile_names(recorded: list[str], made: list[str], declared: Patterns) -> str | None:
+    """The patterns that, added to `volatile`, would make the two requests the same."""
+
+    def equal_under(patterns: Patterns) -> bool:
+        return [*map(patterns.masked, recorded)] == [*map(patterns.masked, made)]
+
+    if equal_under(declared):
+        return None
+    return next((name for name, more in _SUSPECTS.items() if equal_under(Patterns([*declared.patterns, *more]))), None)

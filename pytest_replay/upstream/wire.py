@@ -1,0 +1,84 @@
+"""HTTP as every client library is reduced to, and what can be done with a request."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+from urllib.parse import parse_qsl, urlsplit
+
+from pytest_replay.cassette.values import Json
+
+
+def header_dict(pairs: Iterable[tuple[str | bytes, str | bytes]]) -> dict[str, str]:
+    """Names in lower case. Repeats are joined by a comma, and cookies, which hold commas, by a line end."""
+    headers: dict[str, str] = {}
+    for pair in pairs:
+        name, value = (part.decode("latin-1") if isinstance(part, bytes) else str(part) for part in pair)
+        name = name.lower()
+        joint = "\n" if name == "set-cookie" else ", "
+        headers[name] = headers[name] + joint + value if name in headers else value
+    return headers
+
+
+@dataclass(frozen=True)
+class Request:
+    """Header names are in lower case."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    content: bytes
+
+    def __post_init__(self) -> None:
+        # Clients differ in whether they spell out a default port, and some keep a password or fragment.
+        parts = urlsplit(self.url)
+        netloc = parts.netloc.rpartition("@")[2].removesuffix(":443" if parts.scheme == "https" else ":80")
+        object.__setattr__(self, "url", parts._replace(netloc=netloc, path=parts.path or "/", fragment="").geturl())
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        return urlsplit(self.url).port or (443 if self.url.startswith("https") else 80)
+
+    @property
+    def query(self) -> dict[str, Json]:
+        """A repeated parameter becomes a list."""
+        found: dict[str, list[str]] = {}
+        for name, value in parse_qsl(urlsplit(self.url).query, keep_blank_values=True):
+            found.setdefault(name, []).append(value)
+        return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A whole reply with its content decoded. Status 0 is a failed connection, and `content` says why."""
+
+    status: int
+    headers: dict[str, str] = field(default_factory=dict)
+    content: bytes = b""
+
+
+class Tap(Protocol):
+    """Sees a real reply on its way to the application."""
+
+    def start(self, status: int, headers: dict[str, str]) -> bool:
+        """Return True if the body must pass through as it arrives, and False if it can be read at once."""
+
+    def feed(self, chunk: bytes) -> None: ...
+
+    def end(self, error: BaseException | None = None) -> None:
+        """Only the first call counts."""
+
+
+@dataclass(frozen=True)
+class Send:
+    """Really send the request, or `changed` in its place."""
+
+    tap: Tap | None = None
+    changed: Request | None = None
+
+
+Action: TypeAlias = Answer | Future[Answer] | Send

@@ -1,0 +1,40 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.project import QUIET, Project
+from tests.scripts import GOLDEN
+from tests.servers import MailServer, Provider, Server
+
+os.environ.update(QUIET)
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        server.scripts["old"] = GOLDEN
+        yield server
+
+
+@pytest.fixture
+def project(tmp_path, provider):
+    for name in ("project", "scratch"):
+        (tmp_path / name).mkdir()
+    shutil.copy(Path(__file__).with_name("shop.py"), tmp_path / "project")
+    return Project(tmp_path / "project", tmp_path / "scratch", provider)
+
+
+@pytest.fixture
+def api(project):
+    with Server() as server:
+        project.env["API"] = server.url
+        yield server
+
+
+@pytest.fixture
+def mail(project):
+    with MailServer() as server:
+        project.env["SMTP_PORT"] = str(server.port)
+        yield server
