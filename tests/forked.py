@@ -4,12 +4,8 @@ import multiprocessing
 import os
 import sys
 
-_PRELOADED = (
-    "tests.forked pytest pytest_asyncio.plugin pytest_replay.plugin.runner pytest_replay.plugin.suite "
-    "pytest_replay.cli.main pytest_replay.dialects.builtin deepdiff requests boto3 openai.resources.chat"
-)
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(_PRELOADED.split())
+_context.set_forkserver_preload(["tests.preloaded"])
 
 
 def _child(program, arguments, folder, environment, output):
