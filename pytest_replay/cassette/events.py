@@ -183,6 +183,9 @@ class Run:
 
     `functions` (identity to commit name) and `watches` say what was observed, so that what did not happen
     can be told from what was not looked for. `failure` says why the run may not become a golden.
+
+    A run that no test made names its `source`, the format that it was imported from, and may know its `task`,
+    `trial` and `reward`. Its `failure` is one that it met, such as a provider's, so comparisons leave it out.
     """
 
     events: tuple[Event, ...] = ()
@@ -190,6 +193,14 @@ class Run:
     functions: dict[str, str] = field(default_factory=dict)
     watches: tuple[str, ...] = ()
     failure: str | None = None
+    source: str | None = None
+    task: str | None = None
+    trial: int | None = None
+    reward: float | None = None
+
+    @property
+    def left_out(self) -> bool:
+        return bool(self.source and self.failure)
 
     def of(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if isinstance(event, kind)]

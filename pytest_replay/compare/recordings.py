@@ -1,18 +1,79 @@
 """Compares two recordings, with no test to run."""
 
 import fnmatch
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pytest_replay.cassette.events import Cassette, Commit, Reject, Run
 from pytest_replay.compare import judge
 from pytest_replay.compare.commits import classified
-from pytest_replay.compare.contract import Contract, contract_of
+from pytest_replay.compare.contract import Contract, contract_of, nearest
 from pytest_replay.compare.result import Result
 from pytest_replay.compare.runs import compare_run
 from pytest_replay.compare.stored import stored_arguments
 from pytest_replay.errors import ReplayError
+
+
+def compare_sets(
+    goldens: Sequence[Cassette],
+    candidates: Sequence[Cassette],
+    name: str,
+    given: Mapping[str, Any],
+    folders: tuple[bool, bool] = (False, False),
+) -> Iterator[Result]:
+    """Pairs by test id. A side that is one cassette, and not a folder, picks its test out of the other side."""
+    many_old, many_new = folders[0] or len(goldens) != 1, folders[1] or len(candidates) != 1
+    if not (many_old or many_new):
+        yield compare_cassettes(goldens[0], candidates[0], name, given)
+        return
+    old, new = _by_test(goldens, "golden"), _by_test(candidates, "candidate")
+    for test in old | new:
+        if test in old and test in new:
+            yield compare_cassettes(old[test], new[test], name, given)
+        elif test in new and (many_old or not old.keys() & new.keys()):
+            yield Result(test, name, "unrecorded", message="The golden has no such test.")
+        elif test in old and many_new:
+            yield Result(test, name, "error", message="The candidate has no run of this test.")
+
+
+def _by_test(cassettes: Sequence[Cassette], side: str) -> dict[str, Cassette]:
+    found: dict[str, Cassette] = {}
+    for each in cassettes:
+        if found.setdefault(each.test, each) is not each:
+            raise ReplayError(f"the {side} holds two recordings of {each.test}; name the folder of one")
+    return found
+
+
+def check_names(globs: Sequence[str], cassettes: Sequence[Cassette], option: str = "--commits") -> None:
+    """Raises ReplayError for a glob that could never match."""
+    runs = [run for each in cassettes for run in each.runs]
+    names = {e.name for run in runs for e in run.events if isinstance(e, Commit | Reject)}
+    names |= {
+        name for run in runs for chat in run.chats for name in (*chat.offered, *(c.name for c in chat.tool_calls))
+    }
+    for glob in globs:
+        if not fnmatch.filter(names, glob):
+            raise ReplayError(
+                f"{option} {glob!r} matches no commit or tool.{nearest(glob, sorted(names))} "
+                f"There are: {', '.join(sorted(names)) or 'none'}"
+            )
+
+
+def has_commits(cassettes: Sequence[Cassette]) -> bool:
+    """Whether comparing with these goldens, by their own commits, checks anything."""
+    return any(each.marker.get("allow_empty") or any(run.commits for run in each.runs) for each in cassettes)
+
+
+def usable_runs(cassette: Cassette, side: str) -> tuple[list[Run], list[str]]:
+    """The runs that can be compared, and a note that counts the others. Raises ReplayError if there are none."""
+    runs = [run for run in cassette.runs if not run.left_out]
+    failures = [run.failure for run in cassette.runs if run.left_out]
+    if not runs:
+        raise ReplayError(f"No {side} run can be compared, as each met a failure: {next(iter(failures), 'no run')}")
+    if not failures:
+        return runs, []
+    return runs, [f"{len(failures)} of {len(cassette.runs)} {side} runs left out after a failure: {failures[0]}"]
 
 
 def compare_cassettes(golden: Cassette, candidate: Cassette, name: str, given: Mapping[str, Any]) -> Result:
@@ -21,7 +82,9 @@ def compare_cassettes(golden: Cassette, candidate: Cassette, name: str, given: M
     try:
         arguments, notes = stored_arguments(candidate.marker or golden.marker)
         contract = contract_of({**arguments, **given})
-        goldens, candidates = (_with_commits(each.runs, contract) for each in (golden, candidate))
+        (old, old_notes), (new, new_notes) = usable_runs(golden, "golden"), usable_runs(candidate, "candidate")
+        notes += old_notes + new_notes
+        goldens, candidates = _with_commits(old, contract), _with_commits(new, contract)
         comparisons = [compare_run(goldens, run, contract) for run in candidates]
         result = judge.judged(
             replace(blank, notes=tuple(notes)), goldens, candidates, comparisons, contract, len(candidates)
@@ -36,7 +99,8 @@ def compare_cassettes(golden: Cassette, candidate: Cassette, name: str, given: M
 def _with_commits(runs: Sequence[Run], contract: Contract) -> list[Run]:
     """The commits as they were stored or, given names, those of the stored commits and tool calls that match."""
     if contract.commits is None:
-        return list(runs)
+        # No marker chose the commits of an imported run, so `reads` and `rejected` still can.
+        return [classified(run, contract) if run.source else run for run in runs]
     return [_selected(run, contract) for run in runs]
 
 
