@@ -1,4 +1,4 @@
-"""The hooks that extend the product. The built-in dialects and reporters use them too.
+"""The hooks that extend the product. The built-in dialects, importers and reporters use them too.
 
 Implement one by name in a `conftest.py`, or in a module registered under the `pytest_replay`
 entry-point group, which the command sees as well.
@@ -15,6 +15,7 @@ import pluggy
 _PREFIX = "pytest_replay_"
 _BUILT_IN = {
     "dialects": "pytest_replay.dialects.builtin",
+    "importers": "pytest_replay.importers.builtin",
     "secrets": "pytest_replay.cassette.redact",
     "reporters": "pytest_replay.report.files",
 }
@@ -25,6 +26,11 @@ _hookspec = pluggy.HookspecMarker("pytest")
 @_hookspec
 def pytest_replay_dialects() -> Iterable[Any]:  # type: ignore[empty-body]
     """Return `Dialect` instances. They are tried before the built-in ones."""
+
+
+@_hookspec
+def pytest_replay_importers() -> Iterable[Any]:  # type: ignore[empty-body]
+    """Return `Importer` instances. They are tried before the built-in ones."""
 
 
 @_hookspec

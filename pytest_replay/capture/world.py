@@ -69,7 +69,7 @@ class World:
         if not self._setup.sealed or (is_mcp_upkeep(asked) and not self._setup.offline):
             return self._send(asked)
         with self._recorder.lock:
-            return self._read(asked) if is_read(asked, self._contract) else self._write(asked)
+            return self._read(asked) if is_read(asked, self._contract) else self._write(asked, request)
 
     def _side_traffic(self, request: Request) -> Action | None:
         offline = self._setup.offline
@@ -98,7 +98,7 @@ class World:
 
         def done(answer: Answer, cause: str | None) -> None:
             self._recorder.learn_cookies(answer)
-            headers = {name: value for name, value in answer.headers.items() if _is_kept(name, asked.method)}
+            headers = {name: value for name, value in answer.headers.items() if is_kept_header(name, asked.method)}
             body = Body.of(answer.content) if answer.status else Body("text", cause)
             self._recorder.amend(slot, replace(asked, response=Response(answer.status, headers, body)))
             if answer.content.startswith(b"event: endpoint"):
@@ -116,7 +116,7 @@ class World:
             return self._answer(found)
         return self._stale(asked, "") if offline else self._send(asked)
 
-    def _write(self, asked: Exchange) -> Answer:
+    def _write(self, asked: Exchange, request: Request) -> Answer:
         found = self._first(lambda playback: playback.exchange(asked))
         if found is None and not self._is_part_of_commit(asked):
             if self._setup.offline:
@@ -125,7 +125,7 @@ class World:
             return self._refuse(Problem("error", f"{message}\n{_undeclared_advice(asked)}"))
         found = found or self._first(lambda playback: playback.write_within_tolerance(asked))
         if found is None:
-            found = self._invent(asked)
+            found = self._invent(asked, request)
             self._recorder.note(f"{_shown(asked)} was not sent, and got an invented reply")
         return self._answer(found)
 
@@ -136,14 +136,14 @@ class World:
             or self._tools.is_running(lambda tool: is_commit_tool(tool, self._contract))
         )
 
-    def _invent(self, asked: Exchange) -> Exchange:
+    def _invent(self, asked: Exchange, request: Request) -> Exchange:
         entry = commit_entry(asked, self._contract)
         if entry and entry.reply is not None:
             reply = ask(entry.reply, "reply=", http_fields(asked)) if callable(entry.reply) else entry.reply
             return replace(asked, response=_response_of(reply), invented=True)
         empty = {"jsonrpc": "2.0", "id": asked.body.get("id"), "result": {"content": []}} if rpc_method(asked) else {}
-        # An empty JSON object, so that `.json()` works; XML protocols get nothing at all.
-        response = _response_of(b"" if isinstance(asked.body, str) else empty)
+        # An empty JSON object, so that `.json()` works; AWS clients, which may expect XML, get nothing at all.
+        response = _response_of(b"" if "x-amz-date" in request.headers else empty)
         return self._first(lambda p: p.last_success(asked)) or replace(asked, response=response, invented=True)
 
     def _answer(self, exchange: Exchange) -> Answer:
@@ -171,7 +171,7 @@ class World:
         return next((m.refusal for m in mails if m.refusal and m.fields == {"to": [address]}), None)
 
 
-def _is_kept(header: str, method: str) -> bool:
+def is_kept_header(header: str, method: str) -> bool:
     return header in _KEPT_HEADERS or header.startswith("x-amz-meta-") or (header, method) == ("content-length", "HEAD")
 
 

@@ -31,6 +31,7 @@ def _run_data(run: Run) -> dict[str, Json]:
         "commits": [{"name": each.name, "fields": each.fields} for each in run.commits],
         "rejects": [{"name": r.name, "fields": r.fields, "reason": r.reason} for r in run.of(events.Reject)],
         "failure": run.failure,
+        **{key: value for key in ("task", "trial", "reward") if (value := getattr(run, key)) is not None},
     }
 
 
@@ -39,6 +40,7 @@ def timeline(cassette: Cassette) -> Iterator[str]:
     yield safe(cassette.test + origin)
     for number, run in enumerate(cassette.runs, 1):
         counts = f"{plural(len(run.of(events.ModelCall)), 'model call')}, {plural(len(run.commits), 'commit')}"
+        counts += "" if run.reward is None else f", reward {run.reward:g}"
         yield safe(f"run {number} of {len(cassette.runs)}: {counts}")
         said: set[str] = set()
         for event in run.events:
@@ -69,4 +71,4 @@ def _lines(event: Event, said: set[str]) -> Iterator[tuple[str, str]]:
                 yield message.role, cut(message.text, _WIDTH)
         proposals = [call_text(call.name, tool_fields(call)) for call in event.tool_calls]
         for text in [*filter(None, [event.text]), *proposals] or ["(embedding)" if event.embedding else "(nothing)"]:
-            yield "model", cut(f"{event.model}: {text}", _WIDTH)
+            yield "model", cut(f"{event.model}: {text}" if event.model else text, _WIDTH)
