@@ -226,6 +226,7 @@ class Origin:
     golden: str
     golden_digest: str
     verdict: str
+    planned: int | None = None  # how many of its runs were made whatever the earlier ones showed
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,10 +15,12 @@ def candidate_path(folder: Path, candidate: str, place: Path) -> Path:
     return folder / files.portable_name(candidate) / place
 
 
-def save_candidate(folder: Path, place: Path, cassette: Cassette, name: str, golden: Path, verdict: str) -> None:
+def save_candidate(
+    folder: Path, place: Path, cassette: Cassette, name: str, golden: Path, verdict: str, planned: int | None = None
+) -> None:
     path = candidate_path(folder, name, place)
     relative = Path(os.path.relpath(golden, path.parent)).as_posix()
-    files.write(path, replace(cassette, candidate=Origin(name, relative, files.file_digest(golden), verdict)))
+    files.write(path, replace(cassette, candidate=Origin(name, relative, files.file_digest(golden), verdict, planned)))
     if folder.name == DEFAULT_FOLDER and not (folder / ".gitignore").exists():
         files.write_bytes(folder / ".gitignore", b"*\n")
 

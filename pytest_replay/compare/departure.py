@@ -2,20 +2,24 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
-from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, ToolResult
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, ToolCall, ToolResult
+from pytest_replay.cassette.values import Json, parse_object, strings
 from pytest_replay.compare.commits import answer_fields, is_rejected, tool_fields
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.differences import CommitLists
 from pytest_replay.compare.fields import Fields
+from pytest_replay.compare.reads import is_look_up
 from pytest_replay.compare.result import Departure, Stage
 from pytest_replay.compare.volatile import Links
 from pytest_replay.dialects.base import named, read_request
 from pytest_replay.dialects.prompts import prompt_lines, with_prompt
 
 _NOTHING = "nothing"
+_Found = tuple[Stage, str, str]
 
 
 @dataclass
@@ -23,8 +27,13 @@ class _Turn:
     """A model call, and what the code did before the next one."""
 
     call: ModelCall | None = None
+    number: int = 0
     results: list[ToolResult] = field(default_factory=list)
     outcomes: list[Commit | Reject] = field(default_factory=list)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return self.call.tool_calls if self.call else ()
 
     @property
     def proposals(self) -> list[Commit]:
@@ -46,13 +55,13 @@ def departure(golden: Run, candidate: Run, contract: Contract, event: str | None
     """Where the two classified runs part in their handling of `event`. They must differ in it."""
     steps = _Steps(golden, candidate, contract)
     old, new = _turns(golden, event), _turns(candidate, event)
-    for number in range(max(len(old), len(new))):
-        before = (old[number - 1], new[number - 1]) if number else (_Turn(), _Turn())
-        turns = [run[number] if number < len(run) else _Turn() for run in (old, new)]
-        if found := steps.first_difference(before, *turns):
-            return Departure(found[0], number, found[1], found[2], event)
-    made = [_listed([commit for turn in run for commit in turn.commits]) for run in (old, new)]
-    return Departure("commit", len(new) - 1, made[0], made[1], event)
+    found = steps.walk(old, new)
+    if found and found.stage == "proposer":
+        found = steps.past_detours(old, new) or found
+    if found is None:
+        made = [_listed([commit for turn in run for commit in turn.commits]) for run in (old, new)]
+        found = Departure("commit", len(new) - 1, made[0], made[1])
+    return replace(found, event=event)
 
 
 def _turns(run: Run, event: str | None) -> list[_Turn]:
@@ -60,7 +69,7 @@ def _turns(run: Run, event: str | None) -> list[_Turn]:
     for each in run.events:
         mine = each.event == event and each.phase == "call"
         if isinstance(each, ModelCall):
-            by_call.append(_Turn(each))
+            by_call.append(_Turn(each, len(turns)))
             if mine and not each.embedding:
                 turns.append(by_call[-1])
         elif isinstance(each, ToolResult) and each.call < len(by_call):
@@ -84,15 +93,60 @@ class _Steps:
         self._links = Links(golden, candidate, contract)
         self._fields = Fields(contract.tolerances, self._links)
 
-    def first_difference(self, before: tuple[_Turn, _Turn], old: _Turn, new: _Turn) -> tuple[Stage, str, str] | None:
-        if old.call and new.call:
-            if inputs := self._results(*before) or self._prompts(old.call, new.call):
-                return "input", *inputs
-            if self._differ(old.proposals, new.proposals):
-                return "proposer", _listed(old.proposals), _listed(new.proposals)
-        elif old.call or new.call:
+    def walk(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
+        """The first difference, call by call."""
+        before = _Turn(), _Turn()
+        for number, turns in enumerate(zip_longest(old, new, fillvalue=_Turn())):
+            if found := self._given(before, *turns) or self._proposed(*turns) or self._done(*turns):
+                return Departure(found[0], number, found[1], found[2])
+            before = turns
+        return None
+
+    def past_detours(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
+        """Look-ups and wording differ on most runs. The model is not to blame if it still proposed the same acts."""
+        acts = self._acts(old), self._acts(new)
+        for theirs, ours in zip_longest(*acts, fillvalue=_Turn()):
+            number = ours.number or len(new) - 1
+            if self._differ(self._proposed_acts(theirs), self._proposed_acts(ours)):
+                inputs = self._results(old[: theirs.number or None], new[:number])
+                return inputs and Departure("input", number, *inputs)
+            if found := self._done(theirs, ours):
+                return Departure(found[0], number, found[1], found[2])
+        # Watched rows, for one, show only after the model's last words.
+        whole = (_Turn(outcomes=[each for turn in run for each in turn.outcomes]) for run in (old, new))
+        found = self._done(*whole) if acts[1] else None
+        return found and Departure(found[0], acts[1][-1].number, found[1], found[2])
+
+    def _acts(self, turns: list[_Turn]) -> list[_Turn]:
+        """The turns that proposed more than a look-up, but for the words that close a tool call."""
+        acts: list[_Turn] = []
+        for turn in turns:
+            if self._proposed_acts(turn) and not (acts and acts[-1].tool_calls and _is_wording(turn)):
+                acts.append(turn)
+        return acts
+
+    def _proposed_acts(self, turn: _Turn) -> list[Commit]:
+        if not turn.tool_calls:
+            return turn.proposals if turn.outcomes or not _is_wording(turn) else []
+        made = {outcome.name for outcome in turn.outcomes}
+        return [each for each in turn.proposals if each.name in made or not is_look_up(each.name, self._contract)]
+
+    def _given(self, before: tuple[_Turn, _Turn], old: _Turn, new: _Turn) -> _Found | None:
+        """What a write reports back counts only once a proposal differs, as it may just echo another write."""
+        if not (old.call and new.call):
+            return None
+        looked = [[replace(t, results=[r for r in t.results if is_look_up(r.name, self._contract)])] for t in before]
+        inputs = self._results(*looked) or self._prompts(old.call, new.call)
+        return ("input", *inputs) if inputs else None
+
+    def _proposed(self, old: _Turn, new: _Turn) -> _Found | None:
+        if bool(old.call) != bool(new.call):
             went_on, stopped = "called the model", "made no further model call"
             return ("verifier", went_on, stopped) if old.call else ("verifier", stopped, went_on)
+        differ = self._differ(old.proposals, new.proposals)
+        return ("proposer", _listed(old.proposals), _listed(new.proposals)) if differ else None
+
+    def _done(self, old: _Turn, new: _Turn) -> _Found | None:
         if self._decisions(old) != self._decisions(new):
             return "verifier", self._decided(old), self._decided(new)
         if self._differ(old.commits, new.commits):
@@ -117,11 +171,13 @@ class _Steps:
         refused = "; ".join(f"{result.name} rejected: {result.content}" for result in self._refusals(turn))
         return _listed(turn.outcomes) if turn.outcomes else refused or _NOTHING
 
-    def _results(self, old: _Turn, new: _Turn) -> tuple[str, str] | None:
+    def _results(self, old: Sequence[_Turn], new: Sequence[_Turn]) -> tuple[str, str] | None:
         """A tool that was asked the very same thing, and answered differently."""
-        for theirs, ours in zip(_asked(old), _asked(new), strict=False):
-            if theirs[0] == ours[0] and self._links.masked(theirs[1]) != self._links.masked(ours[1]):
-                return f"{theirs[0]} gave {theirs[1]}", f"{ours[0]} gave {ours[1]}"
+        theirs, ours = _answers(old), _answers(new)
+        for asked, answers in ours.items():
+            for was, now in zip(theirs.get(asked, ()), answers, strict=False):
+                if self._links.masked(was) != self._links.masked(now):
+                    return f"{asked} gave {was}", f"{asked} gave {now}"
         return None
 
     def _prompts(self, old: ModelCall, new: ModelCall) -> tuple[str, str] | None:
@@ -135,7 +191,18 @@ class _Steps:
         return None if sides[0].keys() == sides[1].keys() else (only[0], only[1])
 
 
-def _asked(turn: _Turn) -> list[tuple[str, str]]:
-    calls = turn.call.tool_calls if turn.call else ()
-    answered = [(calls[result.position], result) for result in turn.results if result.position < len(calls)]
-    return sorted((call_text(call.name, tool_fields(call)), result.content) for call, result in answered)
+def _answers(turns: Sequence[_Turn]) -> dict[str, list[str]]:
+    answers: dict[str, list[str]] = {}
+    for turn in turns:
+        for result in turn.results:
+            for call in turn.tool_calls[result.position : result.position + 1]:
+                answers.setdefault(call_text(call.name, tool_fields(call)), []).append(result.content)
+    return answers
+
+
+def _is_wording(turn: _Turn) -> bool:
+    """Prose that no commit quotes."""
+    if turn.call is None or turn.tool_calls or parse_object(turn.call.text) is not None:
+        return False
+    text = turn.call.text.strip()
+    return not (text and any(text in value for each in turn.outcomes for value in strings(each.fields)))

@@ -64,6 +64,7 @@ def _variation(runs: Sequence[Run], contract: Contract) -> list[str]:
     if changed:
         entries = ", ".join(f"{json.dumps(place)}: {_tolerance(found)}" for place, found in changed.items())
         notes.append(f"where that does not matter, paste into the marker: tolerances={{{entries}}}")
+    notes.append("where it is the agent's own noise, compare with --replay-gate=statistical")
     return notes
 
 

@@ -1,20 +1,25 @@
-"""The strict gate: from a test's golden and candidate runs to its result."""
+"""From a test's golden and candidate runs to its result, by either gate."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import fmean
 
-from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run
+from pytest_replay.cassette.events import Cassette, Commit, Reject, Run
 from pytest_replay.cassette.redact import MARK
 from pytest_replay.cassette.values import strings
 from pytest_replay.compare.commits import function_names
 from pytest_replay.compare.contract import Contract, nearest
 from pytest_replay.compare.departure import call_text, departure
+from pytest_replay.compare.distances import Distances
+from pytest_replay.compare.effort import effort, strain
 from pytest_replay.compare.entries import Watched
 from pytest_replay.compare.paths import paths_in, spelled
 from pytest_replay.compare.reads import is_commit_tool
-from pytest_replay.compare.result import Effort, Result
+from pytest_replay.compare.result import Result
 from pytest_replay.compare.runs import Comparison
+from pytest_replay.compare.statistical import Gate, Tally
+
+ONE_RUN = "judged strictly, as a golden of one run shows no noise; record five for the statistical gate"
 
 
 def exceeds(mismatches: int, runs: int, contract: Contract) -> bool:
@@ -28,6 +33,29 @@ def is_decided(comparisons: Sequence[Comparison], runs: int, contract: Contract)
     return exceeds(mismatches, runs, contract) or not exceeds(mismatches + remaining, runs, contract)
 
 
+def tally_of(goldens: Sequence[Run], contract: Contract, gate: Gate, planned: int, tests: int) -> Tally[Run] | None:
+    """None where the test is judged strictly. `tests` counts the suite's tests under the statistical gate."""
+    if not gate.is_statistical(contract.gate) or len(goldens) < 2:
+        return None
+    limits = {"planned": planned, "tests": tests, "max_runs": gate.max_runs}
+    return Tally(goldens, Distances(contract), max_divergence=contract.max_divergence, **limits)
+
+
+def unselected(candidate: Cassette, runs: int) -> int:
+    """How many of the first `runs` were made whatever the earlier ones showed: only those are a fair sample."""
+    return min(runs, (candidate.candidate and candidate.candidate.planned) or runs)
+
+
+def noise_hint(result: Result, goldens: Sequence[Run], contract: Contract, option: str) -> tuple[str, ...]:
+    """For a strict failure on a golden that differs from itself, unless the marker asks for the strict gate."""
+    if result.verdict != "diverged" or result.evidence or contract.gate:
+        return ()
+    distance = Distances(contract)
+    apart = [distance(a, b) > 0 for a, b in itertools.combinations(goldens, 2)]
+    hint = f"The golden's own runs differ in {sum(apart)} of {len(apart)} pairs. To allow for such noise, add {option}"
+    return (hint,) * any(apart)
+
+
 def judged(
     blank: Result,
     goldens: Sequence[Run],
@@ -35,8 +63,12 @@ def judged(
     comparisons: Sequence[Comparison],
     contract: Contract,
     planned_runs: int,
+    tally: Tally[Run] | None = None,
 ) -> Result:
-    """`blank` with its verdict and the evidence. The runs are classified, and each candidate has its comparison."""
+    """`blank` with its verdict and the evidence. The runs are classified, and each candidate has its comparison.
+
+    With a `tally` of the same runs, the verdict is the statistical gate's.
+    """
     compared = list(zip(candidates, comparisons, strict=True))
     departed = [(run, comparison) for run, comparison in compared if not comparison.matches]
     result = replace(
@@ -50,6 +82,10 @@ def judged(
         candidate_effort=effort(candidates),
         notes=(*blank.notes, *warnings([*goldens, *candidates], contract)),
     )
+    if tally:
+        result = replace(result, verdict=tally.verdict, evidence=tally.evidence())
+    if result.verdict == "same":
+        result = replace(result, strain=strain(goldens, candidates))
     shown = departed or [(run, comparison) for run, comparison in compared if comparison.differing]
     run, comparison = (shown or compared)[0]
     result = replace(result, events=comparison.events, rejects=reject_lines(run))
@@ -69,18 +105,6 @@ def models_of(runs: Sequence[Run]) -> tuple[str, ...]:
 
 def reject_lines(run: Run) -> tuple[str, ...]:
     return tuple(f"{call_text(reject.name, reject.fields)}: {reject.reason}" for reject in run.of(Reject))
-
-
-def effort(runs: Sequence[Run]) -> Effort:
-    calls = [call for run in runs for call in run.of(ModelCall)]
-    priced = all(call.usd is not None for call in calls)
-    return Effort(
-        calls=len(calls) / len(runs),
-        rejects=fmean(len(run.of(Reject)) for run in runs),
-        tokens=sum(call.usage.input + call.usage.output for call in calls if call.usage) / len(runs),
-        seconds=sum(call.seconds or 0 for call in calls) / len(runs),
-        usd=sum(call.usd or 0 for call in calls) / len(runs) if priced else None,
-    )
 
 
 def warnings(runs: Sequence[Run], contract: Contract) -> list[str]:

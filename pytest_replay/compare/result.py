@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pytest_replay.cassette.values import Json
+from pytest_replay.compare.permutation import Sample
 
 Verdict: TypeAlias = Literal[
     "recorded", "same", "unproven", "unaffected", "diverged", "stale", "unrecorded", "failed", "error"
 ]
 Stage: TypeAlias = Literal["input", "proposer", "verifier", "commit"]
+Cause: TypeAlias = Literal["replay_divergence", "functional", "variance", "inconclusive"]
+Responsible: TypeAlias = Literal["model", "prompt", "either", "together"]
 PASSING: tuple[Verdict, ...] = ("recorded", "same", "unproven", "unaffected")
 
 
@@ -50,6 +53,36 @@ class Effort:
     usd: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What the statistical gate saw of one test. `sample` holds the runs that count for the suite."""
+
+    sample: Sample
+    horizon: int
+    p_value: float | None = None  # of the test's own check, where it got as far as the horizon
+    limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, whatever the candidate did
+    cut_short: bool = False  # the stored runs ended while its own check could still have failed
+
+
+@dataclass(frozen=True, slots=True)
+class Reruns:
+    """A diagnosis's runs on one model and prompt. `error` is why there are no more of them."""
+
+    label: str
+    runs: int = 0
+    departed: int = 0
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    cause: Cause
+    finding: str
+    advice: str
+    reruns: tuple[Reruns, ...] = ()
+    responsible: Responsible | None = None
+
+
 @dataclass(frozen=True)
 class Result:
     """One test against one candidate. `message` says what happened, and `advice` what to type next."""
@@ -68,6 +101,9 @@ class Result:
     rejects: tuple[str, ...] = ()
     golden_effort: Effort | None = None
     candidate_effort: Effort | None = None
+    evidence: Evidence | None = None
+    diagnosis: Diagnosis | None = None
+    strain: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
     message: str = ""
     advice: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """From the results of all tests to a verdict on each candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_replay.compare.result import Result
+from pytest_replay.compare.statistical import Figures, figures_of
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,12 @@ class CandidateOutcome:
     name: str
     results: tuple[Result, ...]
     failure: str | None = None
+    figures: Figures | None = None  # where any test was judged statistically
+
+    @property
+    def measured(self) -> list[Result]:
+        """The tests behind the figures. A failure that a test is marked to expect does not count against the suite."""
+        return [result for result in self.results if result.evidence and not result.expected]
 
     @property
     def passed(self) -> bool:
@@ -28,10 +35,11 @@ class Outcome:
         return [result for candidate in self.candidates for result in candidate.results]
 
 
-def outcome_of(results: Sequence[Result], names: Sequence[str]) -> Outcome:
+def outcome_of(results: Sequence[Result], names: Sequence[str], max_excess: float = 0) -> Outcome:
     """The same whatever order the results came in."""
     ordered = sorted(results, key=lambda result: result.id)
-    return Outcome(tuple(_candidate(name, [r for r in ordered if r.candidate == name]) for name in names))
+    candidates = (_candidate(name, [r for r in ordered if r.candidate == name]) for name in names)
+    return Outcome(tuple(_with_figures(candidate, max_excess) for candidate in candidates))
 
 
 def _candidate(name: str, results: list[Result]) -> CandidateOutcome:
@@ -44,3 +52,15 @@ def _candidate(name: str, results: list[Result]) -> CandidateOutcome:
             f"The tests use {models or 'no model'}; check the old model's name or the old prompt's text."
         )
     return CandidateOutcome(name, tuple(results), failure)
+
+
+def _with_figures(candidate: CandidateOutcome, max_excess: float) -> CandidateOutcome:
+    samples = [result.evidence.sample for result in candidate.measured if result.evidence]
+    if not samples:
+        return candidate
+    figures, failure = figures_of(samples, max_excess), candidate.failure
+    if figures.suite_fails:
+        failure = f"{candidate.name} differs from the golden more than the golden differs from itself."
+    elif figures.steady_fails:
+        failure = f"{candidate.name} changes tests that are steady in the golden more often than chance explains."
+    return replace(candidate, failure=failure, figures=figures)

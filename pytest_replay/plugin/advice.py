@@ -2,12 +2,16 @@
 
 import shlex
 
+import pytest
+
 from pytest_replay.cassette import files
 from pytest_replay.cassette.store import DEFAULT_FOLDER
+from pytest_replay.plugin.candidates import Candidate
 from pytest_replay.plugin.collection import Marked
 from pytest_replay.plugin.settings import Settings
 
 _WANTED = "If this is the behaviour you want"
+_ENOUGH_GOLDENS = 5
 
 
 class Advice:
@@ -42,6 +46,16 @@ class Advice:
     def compare_live(self) -> tuple[str, ...]:
         return (f"To store a live comparison: {self._pytest('--replay-model=MODEL')}",)
 
+    def steady_it(self, goldens: int) -> str:
+        """For a test that varies with nothing changed."""
+        tolerate = "Give the fields that vary a tolerance"
+        if goldens < _ENOUGH_GOLDENS:
+            command = self._pytest("--replay-rerecord", f"--replay-runs={_ENOUGH_GOLDENS}")
+            return f"{tolerate}, or use --replay-gate=statistical after: {command}"
+        if self._settings.gate.is_statistical(self._test.contract.gate):
+            return f"{tolerate}, or record more golden runs."
+        return f"{tolerate}, or use --replay-gate=statistical."
+
     def stale(self, volatile: str | None) -> tuple[str, ...]:
         if volatile:
             return (
@@ -69,3 +83,21 @@ class Advice:
             *[f"--from={files.shown(folder)}"] * (not is_default),
         ]
         return (f"{_WANTED}: {shlex.join(['pytest-replay', 'accept', *arguments])}",)
+
+
+def selection(config: pytest.Config) -> list[str]:
+    """The arguments that chose this run's tests."""
+    paths = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
+    filters = {"-k": config.getoption("keyword"), "-m": config.getoption("markexpr")}
+    return [*paths, *(word for option, text in filters.items() if text for word in (option, text))]
+
+
+def suite_advice(settings: Settings, candidate: Candidate, tests: list[str]) -> list[str]:
+    """For a suite that the statistical gate failed."""
+    folder = files.shown(settings.source or settings.out / files.portable_name(candidate.name))
+    which = [f"--replay-model={candidate.name}"] * bool(settings.source and len(settings.candidates) > 1)
+    base = [f"--replay-api-base={settings.network.api_base}"] * bool(settings.network.api_base)
+    look = shlex.join(["pytest", *tests, f"--replay-from={folder}", *which, "--replay-gate=strict"])
+    accept = shlex.join(["pytest", *tests, *candidate.arguments, *base, "--replay-accept"])
+    # Stored runs are too few to replace a golden of several.
+    return [f"  To see each difference, offline: {look}", *[f"  {_WANTED}: {accept}"] * (not settings.source)]

@@ -37,6 +37,7 @@ class Marked:
 class Collection:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._statistical: int | None = None
 
     def add_cases(self, metafunc: pytest.Metafunc) -> None:
         """Without a corpus to give it, a test is left for `check`, which says what is wrong."""
@@ -73,6 +74,17 @@ class Collection:
             copies.append(internals.copy_of(item, suffix=candidate.name))
             copies[-1].stash[_ROLE] = (item.nodeid, candidate)
         return copies
+
+    def statistical_tests(self, session: pytest.Session) -> int:
+        """How many selected tests are under the statistical gate. Every xdist worker collects them all."""
+        if self._statistical is None:
+            tests = set()
+            for item in session.items:
+                gates = [mark.kwargs.get("gate", ...) for mark in item.iter_markers("replay")]
+                if gates and self._settings.gate.is_statistical(next((g for g in gates if g is not ...), None)):
+                    tests.add(item.stash.get(_ROLE, (item.nodeid,))[0])
+            self._statistical = max(len(tests), 1)
+        return self._statistical
 
     def marked(self, item: pytest.Item) -> Marked:
         """Raises ReplayError for a marker that is wrong."""

@@ -12,6 +12,9 @@ _INI_TEXT = {
     "replay_dir": "folder for all cassettes, from the root; default: cassettes/ beside each test file",
     "replay_out": "default for --replay-out",
     "replay_budget": "default for --replay-budget",
+    "replay_gate": "default for --replay-gate",
+    "replay_max_excess": "the excess over the golden's noise that the statistical gate lets a suite have; default: 0",
+    "replay_max_runs": "the most runs that the statistical gate makes of a test that differs; default: 20",
 }
 _INI_LISTS = {
     "replay_passthrough": "hosts (host or host:port, with wildcards) whose traffic is sent and not stored",
@@ -40,7 +43,12 @@ def add_options(parser: pytest.Parser) -> None:
     add("--replay-api-base", metavar="URL", help="where litellm sends a provider/name candidate")
     add("--replay-accept", action="store_true", help="make this run's behaviour the golden")
     add("--replay-runs", metavar="N", help="live runs for each test, recorded or compared")
-    add("--replay-gate", choices=["strict"], help="how a candidate is judged")
+    add(
+        "--replay-gate",
+        choices=["strict", "statistical"],
+        help="strict (the default) fails any difference; statistical, only more than the golden's own noise",
+    )
+    add("--replay-diagnose", action="store_true", help="rerun each failing test on both models to name the cause")
     add("--replay-budget", metavar="USD", help="the most to spend on model calls, over all tests and workers")
     add("--replay-out", metavar="DIR", help="folder for candidate runs; default: .replay/")
     add(
@@ -67,6 +75,7 @@ def is_any_given(config: pytest.Config) -> bool:
         "accept",
         "runs",
         "gate",
+        "diagnose",
         "budget",
         "out",
         "report",

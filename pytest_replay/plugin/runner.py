@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pytest
@@ -17,9 +18,11 @@ from pytest_replay.compare.result import Result
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin import internals
 from pytest_replay.plugin.collection import Collection
+from pytest_replay.plugin.runs import Skipped
 from pytest_replay.plugin.settings import Settings
-from pytest_replay.plugin.trial import Skipped, Trial
+from pytest_replay.plugin.trial import Trial
 from pytest_replay.report.terminal import failure_text
+from pytest_replay.report.text import cut
 from pytest_replay.upstream import litellm_process
 from pytest_replay.upstream.keys import placeholder_keys
 
@@ -30,15 +33,20 @@ class Runner:
         self._session: Session | None = None
         self._reports: list[pytest.TestReport] = []
         self._failure: str | None = None
+        self._raised: str | None = None  # by the last live run, scrubbed
         self._call_seconds = 0.0
 
     def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        self._reports, self._call_seconds = [], 0.0
+        self._reports, self._raised, self._call_seconds = [], None, 0.0
         try:
-            trial = Trial(self._collection.marked(item), self._settings, lambda setup: self._execute(item, setup))
+            test, peers = self._collection.marked(item), partial(self._collection.statistical_tests, item.session)
+            trial = Trial(test, self._settings, partial(self._execute, item), peers)
             result = trial.result()
+            judged = self._reports
+            result = trial.diagnosed(result)
+            self._reports = judged  # the traceback to show is that of the run that failed
         except Skipped:
             result = None
         except ReplayError as error:  # a marker that was added after collection
@@ -74,9 +82,12 @@ class Runner:
         if self._failure is None and not any(report.when == "call" for report in self._reports):
             raise Skipped  # xfail(run=False)
         failure = self._failure and session.recorder.scrubber.text(self._failure)
+        self._raised = None if setup.offline else failure
         return replace(captured, run=replace(captured.run, failure=failure))
 
     def _apply(self, item: pytest.Item, result: Result, reports: dict[Any, pytest.TestReport]) -> None:
+        if result.verdict == "error" and self._raised and "pytest-replay" not in self._raised:
+            result = replace(result, notes=(*result.notes, f"the test raised {cut(self._raised, 200)}"))
         text = None if result.passed else failure_text(result)
         own = next((report for report in reports.values() if report.failed), None)
         if result.verdict == "failed":

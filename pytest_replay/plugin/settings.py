@@ -12,6 +12,7 @@ import pytest
 
 from pytest_replay.capture.setup import Network
 from pytest_replay.cassette.store import DEFAULT_FOLDER
+from pytest_replay.compare.statistical import Gate, GateName
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin import candidates
 from pytest_replay.plugin.candidates import Candidate
@@ -44,6 +45,8 @@ class Settings:
     source: Path | None  # the folder of --replay-from
     reports: tuple[Path, ...]
     network: Network
+    gate: Gate
+    diagnose: bool
 
 
 def settings_of(config: pytest.Config) -> Settings:
@@ -81,6 +84,8 @@ def _settings(config: pytest.Config) -> Settings:
         source=source,
         reports=reports,
         network=_network(config, mode, found),
+        gate=_gate(config),
+        diagnose=option.replay_diagnose,
     )
 
 
@@ -93,7 +98,22 @@ def _mode(config: pytest.Config, swaps: list[Candidate]) -> Mode:
         raise ReplayError("--replay-changed would skip the swap for tests that are not stale; use the swap alone")
     if mode in ("record", "rerecord") and config.option.replay_accept:
         raise ReplayError(f"--replay-{mode} writes the golden already; leave out --replay-accept")
+    if config.option.replay_diagnose and (mode in ("record", "rerecord", "from") or config.option.replay_accept):
+        other = "accept" if config.option.replay_accept else mode
+        raise ReplayError(f"--replay-diagnose reruns a comparison's failures live, so leave out --replay-{other}")
     return cast(Mode, mode)
+
+
+def _gate(config: pytest.Config) -> Gate:
+    name = config.option.replay_gate or config.getini("replay_gate") or Gate.name
+    excess, runs = (str(config.getini(f"replay_{key}") or getattr(Gate, key)) for key in ("max_excess", "max_runs"))
+    if name not in ("strict", "statistical"):
+        raise ReplayError(f"replay_gate takes strict or statistical, not {name!r}")
+    if not (excess.replace(".", "", 1).isdecimal() and float(excess) <= 1):
+        raise ReplayError(f"replay_max_excess takes a share from 0 to 1, such as 0.05, not {excess!r}")
+    if not runs.isdecimal() or int(runs) < 1:
+        raise ReplayError(f"replay_max_runs takes a whole number of at least 1, not {runs!r}")
+    return Gate(cast(GateName, name), float(excess), int(runs))
 
 
 def _runs(text: str | None, mode: Mode) -> int | None:

@@ -7,12 +7,15 @@ import pytest
 from pytest_replay.cassette.codec import from_data
 from pytest_replay.cassette.files import shown
 from pytest_replay.compare.result import Result
-from pytest_replay.compare.suite import Outcome, outcome_of
+from pytest_replay.compare.suite import CandidateOutcome, Outcome, outcome_of
 from pytest_replay.errors import ReplayError
+from pytest_replay.plugin.advice import selection, suite_advice
 from pytest_replay.plugin.candidates import Candidate
 from pytest_replay.plugin.settings import Settings
 from pytest_replay.report.files import write_report
+from pytest_replay.report.statistics import gate_lines
 from pytest_replay.report.terminal import summary_lines
+from pytest_replay.report.text import safe
 from pytest_replay.upstream.swaps import ANY_MODEL, target
 
 SUITE_ITEM = "replay::suite"
@@ -30,6 +33,7 @@ class Suite:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._settings = settings
         self._is_worker = hasattr(config, "workerinput")
+        self._selection = selection(config)
         self._results: list[Result] = []
         self._outcome: Outcome | None = None
         self._lines: list[str] = []
@@ -40,14 +44,18 @@ class Suite:
     @property
     def outcome(self) -> Outcome:
         if self._outcome is None:
-            self._outcome = outcome_of(self._results, [candidate.name for candidate in self._settings.candidates])
+            names = [candidate.name for candidate in self._settings.candidates]
+            self._outcome = outcome_of(self._results, names, self._settings.gate.max_excess)
         return self._outcome
 
     def pytest_report_header(self) -> list[str]:
         settings = self._settings
         lines = [f"replay: {_MODES[settings.mode]}" + ("; accepting" if settings.accept else "")]
+        if settings.gate.name == "statistical" and settings.mode in ("live", "changed", "from") and not settings.accept:
+            lines[0] += "; statistical gate"
         if settings.mode not in ("offline", "from"):
             lines += [f"replay: {route}" for candidate in settings.candidates for route in self._routes(candidate)]
+            lines += ["replay: a test that fails is rerun, on its golden's model too"] * settings.diagnose
         return lines
 
     def _routes(self, candidate: Candidate) -> list[str]:
@@ -71,7 +79,7 @@ class Suite:
         """A failure of the suite is an item of its own, since JUnit and the like see only items."""
         if self._is_worker or session.config.option.collectonly or session.config.getoption("setuponly", False):
             return
-        failures = [each.failure for each in self.outcome.candidates if each.failure]
+        failures = [self._failure_text(each) for each in self.outcome.candidates if each.failure]
         if not self._results and self._settings.mode != "offline" and session.testscollected:
             failures = ["No test marked with @replay ran, so nothing was recorded or compared."]
         if not failures:
@@ -84,6 +92,13 @@ class Suite:
             report = pytest.TestReport(SUITE_ITEM, location, {}, "failed" if text else "passed", text, when)
             hooks.pytest_runtest_logreport(report=report)
         hooks.pytest_runtest_logfinish(nodeid=SUITE_ITEM, location=location)
+
+    def _failure_text(self, outcome: CandidateOutcome) -> str:
+        lines = [*gate_lines(outcome)] or [str(outcome.failure)]
+        if outcome.figures:
+            candidate = next(each for each in self._settings.candidates if each.name == outcome.name)
+            lines += suite_advice(self._settings, candidate, self._selection)
+        return "\n".join(map(safe, lines))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         for path in () if self._is_worker or session.config.option.collectonly else self._settings.reports:

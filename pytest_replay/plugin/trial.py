@@ -1,79 +1,78 @@
 """One test against one candidate: the runs that the mode calls for, and their verdict."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
 
 from pytest_replay.capture.session import Captured
 from pytest_replay.capture.setup import Setup
 from pytest_replay.cassette import files, store
-from pytest_replay.cassette.events import Cassette, Commit, ModelCall, Run
+from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.compare import judge
 from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract
+from pytest_replay.compare.departure import departure
+from pytest_replay.compare.effort import effort
 from pytest_replay.compare.golden import recording_notes, unfit
 from pytest_replay.compare.result import Result, Verdict
-from pytest_replay.compare.runs import Comparison, compare_run
+from pytest_replay.compare.runs import Comparison
+from pytest_replay.compare.statistical import Tally
 from pytest_replay.compare.stored import marker_data
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import Advice
 from pytest_replay.plugin.collection import Marked
+from pytest_replay.plugin.diagnosis import OFFLINE, Diagnoser
+from pytest_replay.plugin.runs import Decided, Runs, most_calls, watched_like
 from pytest_replay.plugin.settings import Settings
 from pytest_replay.upstream import swaps
 from pytest_replay.upstream.budget import unknown_price
 
-_RUNAWAY_FACTOR = 5
-_RUNAWAY_FLOOR = 50
-
-
-class Skipped(Exception):
-    """The test skipped itself, so there is nothing to judge."""
-
-
-class _Decided(Exception):
-    """Ends a trial early. Going live cures a stale result only if it is `curable`."""
-
-    def __init__(self, result: Result, curable: bool = False) -> None:
-        self.result, self.curable = result, curable
-
 
 class Trial:
-    def __init__(self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured]) -> None:
-        self._test, self._settings, self._execute = test, settings, execute
+    """`peers` counts the tests under the statistical gate, which share its chance of a false alarm."""
+
+    def __init__(
+        self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured], peers: Callable[[], int]
+    ) -> None:
+        self._test, self._settings, self._peers = test, settings, peers
         self._contract, self._swap = test.contract, test.candidate.swap
-        self._advice = Advice(test, settings)
-        self._notes: dict[str, None] = {}
+        self._advice, self._runs = Advice(test, settings), Runs(test, settings, execute)
         self._goldens: list[Run] = []
-        self._executed = 0
-        self._stopped: str | None = None
+        self._live_runs: list[Run] = []
 
     def result(self) -> Result:
         try:
             result = self._by_mode()
-        except _Decided as decided:
+        except Decided as decided:
             result = decided.result
         except ReplayError as error:
-            result = self._blank("error", str(error), self._advice.retry())
-        if not self._executed:
-            # With nothing to answer it, the test stops at its first call. It may skip itself before then.
-            notes = dict(self._notes)
-            self._execute(self._setup(recorded=[Run()], offline=True))
-            self._notes = notes
-        return replace(result, notes=tuple(dict.fromkeys([*self._notes, *result.notes])))
+            result = self._runs.blank("error", str(error), self._advice.retry())
+        if not self._runs.count:
+            self._runs.make_unanswered()
+        return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes])))
+
+    def diagnosed(self, result: Result) -> Result:
+        """`result` with the cause of its failure, where that is asked for. Its verdict stays."""
+        if not self._settings.diagnose or result.verdict not in ("diverged", "failed"):
+            return result
+        if not self._live_runs:
+            return replace(result, diagnosis=OFFLINE)
+        diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
+        return replace(result, diagnosis=diagnoser.diagnosis())
 
     def _by_mode(self) -> Result:
         mode, path = self._settings.mode, self._test.golden
         if mode in ("live", "changed"):  # so that an older run cannot be accepted in place of this one
             files.remove(store.candidate_path(self._settings.out, self._test.candidate.name, self._test.place))
         try:
-            self._goldens = [self._classified(run) for run in files.read(path).runs] if path.exists() else []
+            self._goldens = [classified(run, self._contract) for run in files.read(path).runs] if path.exists() else []
         except ReplayError as error:
             if mode != "rerecord":
-                self._stop("error", str(error), self._advice.restore())
+                self._runs.stop("error", str(error), self._advice.restore())
         if mode == "rerecord" or (mode == "record" and not self._goldens):
             return self._record()
         if not self._goldens:
-            self._stop("unrecorded", f"There is no cassette at {files.shown(path)}", self._advice.record())
+            self._runs.stop("unrecorded", f"There is no cassette at {files.shown(path)}", self._advice.record())
         self._check_golden()
         if mode in ("offline", "record"):
             return self._offline()
@@ -82,7 +81,7 @@ class Trial:
         if mode == "changed" or (self._swap and not self._touches(self._goldens)):
             try:
                 return self._offline(fill_in=False) if mode == "changed" else self._unaffected()
-            except _Decided as decided:
+            except Decided as decided:
                 if not decided.curable:
                     raise
         return self._live()
@@ -91,7 +90,7 @@ class Trial:
         unwatched = judge.unwatched_functions(self._goldens, self._contract)
         if unwatched and not self._settings.accept:
             message = f"The golden was recorded without watching {', '.join(unwatched)}."
-            self._stop("stale", message, self._advice.fill_in())
+            self._runs.stop("stale", message, self._advice.fill_in())
         if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
             raise ReplayError(reason)
 
@@ -101,9 +100,11 @@ class Trial:
         wanted = self._settings.runs or max(self._contract.record_runs, len(self._goldens))
         runs: list[Run] = []
         for _ in range(wanted):
-            runs.append(run := self._run(self._setup(recorded=list(runs), swap=self._swap or None), runs[:1]))
+            runs.append(
+                run := self._runs.make(self._runs.setup(recorded=list(runs), swap=self._swap or None), runs[:1])
+            )
             if run.failure:
-                return self._blank("failed", "The test failed, so no golden was written.", self._advice.retry())
+                return self._runs.blank("failed", "The test failed, so no golden was written.", self._advice.retry())
             if reason := judge.unoffered_tool(runs, self._contract):
                 raise ReplayError(reason)
         return self._make_golden(runs)
@@ -117,8 +118,8 @@ class Trial:
         runs: list[Run] = []
         comparisons: list[Comparison] = []
         for golden in self._goldens:
-            runs.append(run := self._run(self._setup(recorded=[golden], offline=True)))
-            comparisons.append(self._compare([golden], run, exact))
+            runs.append(run := self._runs.make(self._runs.setup(recorded=[golden], offline=True)))
+            comparisons.append(self._runs.compare([golden], run, exact))
             if run.failure or not (accepting or comparisons[-1].matches):
                 break
         result = self._judged(runs, comparisons, exact, len(runs))
@@ -143,15 +144,16 @@ class Trial:
                 raise ReplayError(unknown_price(unpriced[0]))
         least = len(self._goldens) if self._settings.accept else 1
         planned = self._settings.runs or max(self._contract.runs, least)
-        setup = self._setup(recorded=self._goldens, swap=self._swap or None, max_calls=self._max_calls())
-        result, runs = self._compared([setup] * planned)
+        setup = self._runs.live_setup(self._goldens, self._swap)
+        result, runs = self._compared(itertools.repeat(setup), planned, planned)
+        self._live_runs = runs
         if self._swap:
             result = replace(result, touched=self._touches(runs))
             result = (
                 replace(result, verdict="unaffected") if result.verdict == "same" and not result.touched else result
             )
         if result.verdict != "recorded":
-            self._save(runs, result.verdict)
+            self._save(runs, result.verdict, result.evidence.sample.runs if result.evidence else 1)
         return self._with_accept_advice(result, runs)
 
     def _from_store(self) -> Result:
@@ -161,7 +163,7 @@ class Trial:
         near = [folder / place for folder in folders if folder.is_relative_to(self._settings.source or "")]
         path = stored.get(self._test.id) or next((each for each in sorted(near) if each.is_file()), None)
         if path is None:
-            self._stop(
+            self._runs.stop(
                 "error",
                 f"no run of {self._test.candidate.name} is stored for this test",
                 self._advice.compare_live(),
@@ -175,77 +177,66 @@ class Trial:
                 f"the golden has {len(self._goldens)} runs and the stored candidate {len(cassette.runs)}; "
                 f"to accept so few, add --replay-runs={len(cassette.runs)}"
             )
-        chosen = cassette.runs[: self._settings.runs]
-        result, _ = self._compared(
-            [self._setup(recorded=[run], offline=True, max_calls=self._max_calls()) for run in chosen]
-        )
+        planned, limit = len(cassette.runs[: self._settings.runs]), most_calls(self._goldens)
+        setups = (self._runs.setup(recorded=[run], offline=True, max_calls=limit) for run in cassette.runs)
+        result, _ = self._compared(setups, planned, judge.unselected(cassette, planned))
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
     # Running and judging
 
-    def _compared(self, setups: Sequence[Setup]) -> tuple[Result, list[Run]]:
+    def _compared(self, setups: Iterable[Setup], planned: int, sample: int) -> tuple[Result, list[Run]]:
+        """The strict gate judges `planned` runs. The statistical gate takes `sample`, and more as it needs them."""
         runs: list[Run] = []
         comparisons: list[Comparison] = []
+        tally, contract, settings = None, self._contract, self._settings
+        is_statistical = settings.gate.is_statistical(contract.gate) and not settings.accept
         for setup in setups:
-            runs.append(run := self._run(setup, () if setup.offline else self._goldens))
-            comparisons.append(self._compare(self._goldens, run, self._contract))
-            if run.failure or (
-                not self._settings.accept and judge.is_decided(comparisons, len(setups), self._contract)
-            ):
+            runs.append(run := self._runs.make(setup, () if setup.offline else self._goldens))
+            comparisons.append(self._runs.compare(self._goldens, run, contract))
+            if is_statistical and len(runs) == 1:
+                tally = judge.tally_of(watched_like(run, self._goldens), contract, settings.gate, sample, self._peers())
+            if run.failure:
+                tally = None
                 break
-        result = self._judged(runs, comparisons, self._contract, len(setups))
-        if self._settings.accept and not runs[-1].failure:
+            if tally:
+                tally.add(run, comparisons[-1].matches)
+                if not tally.wants_more:
+                    break
+            elif len(runs) == planned or (not settings.accept and judge.is_decided(comparisons, planned, contract)):
+                break
+        result = self._judged(runs, comparisons, contract, planned, tally)
+        if is_statistical and len(self._goldens) == 1:
+            result = replace(result, notes=(*result.notes, judge.ONE_RUN))
+        if settings.accept and not runs[-1].failure:
             result = self._make_golden(runs, result)
         return result, runs
 
-    def _run(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
-        """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
-        self._executed += 1
-        captured = self._execute(setup)
-        self._notes |= dict.fromkeys(captured.notes)
-        run, problems = (
-            self._classified(captured.run),
-            {each.kind: each for each in reversed(captured.problems)},
-        )
-        if "outdated" in problems:
-            self._stop("stale", problems["outdated"].message, self._advice.rerecord())
-        if "runaway" in problems and "error" not in problems:
-            self._stopped = problems["runaway"].message
-            return replace(run, failure=self._stopped)
-        if captured.problems and (first := captured.problems[0]).kind == "stale":
-            raise _Decided(self._blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
-        if "error" in problems:
-            raise ReplayError(problems["error"].message)
-        if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
-            raise ReplayError(
-                "this live run never reached a model, though the golden did. Is a cache or a mock answering?"
-            )
-        return run
-
-    def _compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> Comparison:
-        unwatched = [name for name in run.watches if any(name not in golden.watches for golden in goldens)]
-        if unwatched and not self._settings.accept:
-            self._stop(
-                "stale",
-                f"The golden was recorded without watching {', '.join(unwatched)}.",
-                self._advice.fill_in(),
-            )
-        return compare_run([_only_watches(golden, run.watches) for golden in goldens], run, contract)
-
-    def _judged(self, runs: list[Run], comparisons: list[Comparison], contract: Contract, planned: int) -> Result:
-        if runs[-1].failure:  # shown whatever the gate would allow
+    def _judged(
+        self,
+        runs: list[Run],
+        comparisons: list[Comparison],
+        contract: Contract,
+        planned: int,
+        tally: Tally[Run] | None = None,
+    ) -> Result:
+        last = runs[-1]
+        if last.failure:  # shown whatever the gate would allow
             comparisons = [replace(each, matches=True, differing={}) for each in comparisons[:-1]] + comparisons[-1:]
-        result = judge.judged(self._blank("same"), self._goldens, runs, comparisons, contract, planned)
-        if self._stopped:
-            return replace(result, verdict="diverged", message=self._stopped, advice=self._advice.retry())
-        if runs[-1].failure:
-            return replace(result, verdict="failed", message=runs[-1].failure, advice=self._advice.retry())
+        result = judge.judged(self._runs.blank("same"), self._goldens, runs, comparisons, contract, planned, tally)
+        if not last.failure:
+            return result
+        result = replace(result, verdict="failed", message=last.failure, advice=self._advice.retry(), strain=())
+        if self._runs.stopped:  # perhaps after making all the right commits
+            event = last.chats[-1].event if last.chats else None
+            left = result.departure or departure(comparisons[-1].nearest, last, contract, event)
+            return replace(result, verdict="diverged", diverged_runs=1, departure=left)
         return result
 
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
-        if result.verdict != "diverged" or self._stopped:
+        if result.verdict != "diverged" or self._runs.stopped:
             return result
-        return replace(result, advice=self._advice.accept(enough_runs=len(runs) >= len(self._goldens)))
+        hint = judge.noise_hint(result, self._goldens, self._contract, "--replay-gate=statistical")
+        return replace(result, advice=hint + self._advice.accept(enough_runs=len(runs) >= len(self._goldens)))
 
     def _make_golden(self, runs: list[Run], accepted: Result | None = None) -> Result:
         if reason := unfit(runs, self._contract):
@@ -255,11 +246,11 @@ class Trial:
         if len(runs) < len(self._goldens):
             notes.append(f"the golden had {len(self._goldens)} runs, and now has {len(runs)}")
         return replace(
-            accepted or self._blank("recorded"),
+            accepted or self._runs.blank("recorded"),
             verdict="recorded",
             runs=len(runs),
             candidate_models=judge.models_of(runs),
-            candidate_effort=judge.effort(runs),
+            candidate_effort=effort(runs),
             rejects=judge.reject_lines(runs[0]),
             notes=tuple(notes),
             touched=self._touches(runs) if self._swap else None,
@@ -267,37 +258,14 @@ class Trial:
 
     # Small steps
 
-    def _setup(self, **arguments: Any) -> Setup:
-        return Setup(self._contract, self._test.functions, network=self._settings.network, **arguments)
-
-    def _classified(self, run: Run) -> Run:
-        return classified(run, self._contract)
-
     def _touches(self, runs: Iterable[Run]) -> bool:
         return any(swaps.touches(self._swap, run) for run in runs)
-
-    def _max_calls(self) -> int:
-        return max(_RUNAWAY_FLOOR, _RUNAWAY_FACTOR * max(len(run.chats) for run in self._goldens))
 
     def _cassette(self, runs: Sequence[Run]) -> Cassette:
         return Cassette(self._test.id, tuple(runs), marker_data(self._contract))
 
-    def _save(self, runs: Sequence[Run], verdict: Verdict) -> None:
-        test = self._test
+    def _save(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1) -> None:
+        test, cassette = self._test, self._cassette(runs)
         store.save_candidate(
-            self._settings.out, test.place, self._cassette(runs), test.candidate.name, test.golden, verdict
+            self._settings.out, test.place, cassette, test.candidate.name, test.golden, verdict, planned
         )
-
-    def _blank(self, verdict: Verdict, message: str = "", advice: tuple[str, ...] = ()) -> Result:
-        return Result(self._test.id, self._test.candidate.name, verdict, self._executed, message=message, advice=advice)
-
-    def _stop(self, verdict: Verdict, message: str, advice: tuple[str, ...]) -> NoReturn:
-        raise _Decided(self._blank(verdict, message, advice))
-
-
-def _only_watches(golden: Run, names: Sequence[str]) -> Run:
-    """Dropping a `watch` from a test needs no new recording."""
-    if set(golden.watches) <= set(names):
-        return golden
-    kept = (e for e in golden.events if not (isinstance(e, Commit) and e.source == "row" and e.name not in names))
-    return replace(golden, events=tuple(kept))

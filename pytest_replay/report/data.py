@@ -18,27 +18,39 @@ def report_data(outcome: Outcome) -> dict[str, Json]:
 
 
 def _candidate(candidate: CandidateOutcome) -> dict[str, Json]:
+    figures = candidate.figures
+    horizons = [result.evidence.horizon for result in candidate.measured if result.evidence]
     return {
         "name": candidate.name,
         "passed": candidate.passed,
-        "noise": None,
-        "excess": None,
-        "p_value": None,
+        "noise": figures and figures.noise,
+        "excess": figures and figures.excess,
+        "interval": figures and list(figures.interval),
+        "p_value": figures and figures.p_value,
+        "steady_p_value": figures and figures.steady_p_value,
+        "horizon": max(horizons, default=None),
         "message": candidate.failure,
     }
 
 
 def _test(result: Result) -> dict[str, Json]:
+    evidence, diagnosis = result.evidence, result.diagnosis
     return {
         "id": result.id,
         "candidate": result.candidate,
         "verdict": result.verdict,
         "runs": result.runs,
-        "cause": None,
+        "noise": evidence and evidence.sample.noise,
+        "excess": evidence and evidence.sample.excess,
+        "too_noisy": evidence and evidence.limit == "noise",
+        "cause": diagnosis and diagnosis.cause,
+        "responsible": diagnosis and diagnosis.responsible,
+        "reruns": [asdict(each) for each in diagnosis.reruns] if diagnosis else [],
         "stage": result.departure and result.departure.stage,
         "differences": [asdict(difference) for difference in result.differences],
         "message": result.message,
         "notes": list(result.notes),
+        "more_effort": list(result.strain),
         "rejects": list(result.rejects),
         "differing_events": list(result.differing_events),
         "first_event": next(iter(result.differing_events), None),

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.compare.result import Departure, Difference, Effort, Result
+from pytest_replay.compare.result import Departure, Diagnosis, Difference, Effort, Result
 from pytest_replay.compare.suite import CandidateOutcome, Outcome
-from pytest_replay.report.text import commit_text, contrast, cut, plural, safe, value_text
+from pytest_replay.report.statistics import evidence_line, gate_lines
+from pytest_replay.report.text import commit_text, contrast, cut, place_text, plural, safe, short_name, value_text
 
 _MOST_DIFFERENCES = 200
 _MOST_LISTED = 10
@@ -25,14 +26,12 @@ def failure_text(result: Result) -> str:
         *difference_lines(result.differences),
         *(f"rejected {cut(line, 200)}" for line in _unexplained_rejects(result)),
         *_departure(result.departure),
+        *evidence_line(result),
+        *_diagnosis(result.diagnosis),
         *(f"note: {note}" for note in result.notes),
         *result.advice,
     ]
     return "\n".join([safe(_headline(result)), *("  " + safe(line) for line in body if line)])
-
-
-def short_name(result: Result) -> str:
-    return result.id.partition("::")[2] or result.id
 
 
 def _headline(result: Result) -> str:
@@ -94,6 +93,18 @@ def _departure(departure: Departure | None) -> Iterator[str]:
     yield f"    candidate: {new}"
 
 
+def _diagnosis(diagnosis: Diagnosis | None) -> Iterator[str]:
+    if diagnosis is None:
+        return
+    yield f"cause: {diagnosis.cause}: {diagnosis.finding}"
+    for each in diagnosis.reruns:
+        counts = [f"{each.departed} of {plural(each.runs, 'rerun')} left the golden"] * bool(each.runs)
+        stopped = [f"could not be run{' further' * bool(each.runs)}: {cut(each.error, 300)}"] if each.error else []
+        yield f"    {each.label}: {'; '.join(counts + stopped)}"
+    if diagnosis.advice:
+        yield f"    {diagnosis.advice}"
+
+
 def summary_lines(outcome: Outcome) -> list[str]:
     return [safe(line) for candidate in outcome.candidates for line in _candidate_lines(candidate)]
 
@@ -103,11 +114,14 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
     counts = Counter(result.verdict for result in results)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()) or "no test ran"
     yield f"{candidate.name}: {'passed' if candidate.passed else 'FAILED'}: {tally}"
-    if candidate.failure:
+    if candidate.figures:
+        yield from (f"  {line}" for line in gate_lines(candidate))
+    elif candidate.failure:
         yield f"  {candidate.failure}"
-    causes = Counter(cause for r in results if not r.passed for cause in dict.fromkeys(map(_cause, r.differences)))
-    if sum(bool(result.differences) and not result.passed for result in results) > 1:
-        yield from (f"  {cause} in {plural(count, 'test')}" for cause, count in causes.most_common(_MOST_LISTED))
+    yield from _place_lines([result for result in results if not result.passed or result.verdict == "unproven"])
+    if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
+        yield f"  causes: {', '.join(f'{count} {cause}' for cause, count in causes.most_common())}"
+    yield from _strain_lines([result for result in results if result.strain])
     if candidate.name != "offline":
         yield from _effort_lines(results)
     noted: dict[str, list[Result]] = {}
@@ -118,16 +132,27 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
         yield f"  {short_name(tests[0])}{f' and {len(tests) - 1} more' if tests[1:] else ''}: {note}"
 
 
-def _cause(difference: Difference) -> str:
-    return f"{difference.kind} {difference.commit}{'.' + difference.path if difference.path else ''}"
+def _place_lines(results: Sequence[Result]) -> Iterator[str]:
+    places = Counter(place for result in results for place in dict.fromkeys(map(place_text, result.differences)))
+    if sum(bool(result.differences) for result in results) > 1:
+        yield "  Where runs differ from the golden:"
+        yield from (f"    {place} in {plural(count, 'test')}" for place, count in places.most_common(_MOST_LISTED))
+
+
+def _strain_lines(results: Sequence[Result]) -> Iterator[str]:
+    if results:
+        yield f"  warning: the same commits took clearly more effort in {plural(len(results), 'test')}:"
+    yield from (f"    {short_name(result)}: {', '.join(result.strain)}" for result in results[:_MOST_LISTED])
+    if rest := results[_MOST_LISTED:]:
+        yield f"    and {len(rest)} more; a JSON report lists them all"
 
 
 def _passing_notes(result: Result) -> Iterator[str]:
     """A failure shows its own. Offline, the rejects are the golden's, which were shown when it was recorded."""
     yield from result.notes
-    if result.differences:
+    if result.differences and result.verdict != "unproven":
         how = "accepted" if result.verdict == "recorded" else "within what the marker allows"
-        yield f"{how}: {', '.join(dict.fromkeys(map(_cause, result.differences)))}"
+        yield f"{how}: {', '.join(dict.fromkeys(map(place_text, result.differences)))}"
     if result.rejects and result.candidate != "offline":
         yield f"{plural(len(result.rejects), 'reject')}, the first: {cut(result.rejects[0], 160)}"
 

@@ -3,8 +3,10 @@
 import json
 import os.path
 import re
+from collections.abc import Sequence
 
 from pytest_replay.cassette.values import Json
+from pytest_replay.compare.result import Difference, Result
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDTH = 90
@@ -38,3 +40,15 @@ def commit_text(name: str, fields: dict[str, Json]) -> str:
 
 def plural(count: float, noun: str) -> str:
     return f"{count:g} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
+def short_name(result: Result) -> str:
+    return result.id.partition("::")[2] or result.id
+
+
+def place_text(difference: Difference) -> str:
+    return f"{difference.kind} {difference.commit}{'.' + difference.path if difference.path else ''}"

@@ -1,0 +1,175 @@
+"""Permutation tests over the distances between a test's runs.
+
+If nothing changed, any of a test's runs could as well have been the golden ones. A p-value is the share of those
+labellings that show at least the excess that the true one does. Sums are whole numbers, so that ties are exact.
+"""
+
+import functools
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, pstdev
+from typing import TypeAlias
+
+# Row i, column j: how far run j is from run i, were i golden. The golden runs come first.
+Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+
+_UNIT = 720_720  # every share of up to 16 events is a whole number of these
+_SUITE_LABELLINGS = 2_000
+_STEPS, _STEPS_PER_TEST = 4_000, 16
+_NEGLIGIBLE, _LEAST_P = 1e-18, 1e-12
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One test's runs: at least two golden ones, and then the candidate's."""
+
+    goldens: int
+    distances: Matrix
+
+    @property
+    def runs(self) -> int:
+        return len(self.distances) - self.goldens
+
+    @property
+    def noise(self) -> float:
+        return sum(sum(row[: self.goldens]) for row in self.distances[: self.goldens]) / math.perm(self.goldens, 2)
+
+    @property
+    def excess(self) -> float:
+        apart = sum(sum(row[self.goldens :]) for row in self.distances[: self.goldens])
+        return round(apart / (self.goldens * self.runs) - self.noise, 12) + 0.0  # never -0.0
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """How many labellings give each value of a statistic, in units of 1 / `scale`."""
+
+    observed: int
+    counts: tuple[tuple[int, int], ...]
+    scale: int
+
+
+@functools.lru_cache(maxsize=4096)
+def p_value(sample: Sample, most: int) -> float:
+    """Exact, unless the labellings are of more than `most` kinds: then from that many, drawn with a fixed seed."""
+    spread = _spreads(sample, most)[0]
+    return sum(n for value, n in spread.counts if value >= spread.observed) / sum(n for _, n in spread.counts)
+
+
+def suite_p_value(samples: Sequence[Sample], *, steady: bool = False, allowed: float = 0) -> float:
+    """For the summed excess, less `allowed` for each test that counts.
+
+    With `steady`, a test counts only under the labellings whose golden runs all agree.
+    """
+    spreads = [_spreads(sample, _SUITE_LABELLINGS)[steady] for sample in samples]
+    scale = math.lcm(*(spread.scale for spread in spreads))
+    observed, tests = [], []
+    for spread in spreads:
+        if len(spread.counts) > 1:
+            factor, least = scale // spread.scale, spread.counts[0][0]
+            observed.append((spread.observed - least) * factor)
+            tests.append([((value - least) * factor, n) for value, n in spread.counts])
+    if not tests:
+        return 1.0
+    # Event logs have too many values to add up exactly. A test of the rounded values is as valid.
+    step = math.gcd(*(value for counts in tests for value, _ in counts))
+    step = max(step, sum(counts[-1][0] for counts in tests) // max(_STEPS, _STEPS_PER_TEST * len(tests)))
+    counted = sum(not (steady and sample.noise) for sample in samples)
+    bar = sum(value // step for value in observed) - allowed * counted * scale / step
+    return _chance_of_sum(sorted([(value // step, n) for value, n in counts] for counts in tests), bar)
+
+
+def interval(excesses: Sequence[float]) -> tuple[float, float]:
+    """A 95% interval for the mean, with each test as one observation.
+
+    Two imagined tests, at -1 and +1, keep a few tests that happen to agree from looking like certainty.
+    """
+    padded = [*excesses, -1.0, 1.0]
+    middle, margin = fmean(padded), 1.96 * pstdev(padded) / math.sqrt(len(padded))
+    return max(middle - margin, -1.0), min(middle + margin, 1.0)
+
+
+def _chance_of_sum(tests: list[list[tuple[int, int]]], bar: float) -> float:
+    """The chance that one value drawn for each test, by its count, adds up to at least `bar`."""
+    start, chances = 0, [1.0]
+    for counts in tests:
+        total, merged = sum(n for _, n in counts), Counter[int]()
+        for value, n in counts:
+            merged[value] += n
+        summed = [0.0] * (len(chances) + max(merged))
+        for value, n in merged.items():
+            share, place = n / total, slice(value, value + len(chances))
+            summed[place] = [old + share * new for old, new in zip(summed[place], chances, strict=True)]
+        while summed[-1] < _NEGLIGIBLE:
+            summed.pop()
+        low = next(index for index, chance in enumerate(summed) if chance >= _NEGLIGIBLE)
+        start, chances = start + low, summed[low:]
+    return min(max(sum(chances[max(math.ceil(bar - 1e-9) - start, 0) :]), _LEAST_P), 1.0)
+
+
+@functools.lru_cache(maxsize=1024)
+def _spreads(sample: Sample, most: int) -> tuple[_Spread, _Spread]:
+    """The excess over the labellings, and the same where the golden runs agree, else zero."""
+    goldens, runs = sample.goldens, sample.runs
+    matrix = [[math.ceil(distance * _UNIT - 1e-6) for distance in row] for row in sample.distances]
+    totals = [sum(row) for row in matrix]
+
+    def sums(chosen: Sequence[int]) -> tuple[int, int]:
+        return sum(matrix[i][j] for i in chosen for j in chosen), sum(totals[i] for i in chosen)
+
+    def values(among: int, to_all: int) -> tuple[int, int]:
+        excess = (to_all - among) * (goldens - 1) - among * runs
+        return excess, 0 if among else excess
+
+    found = _labellings(matrix, goldens, most)
+    if found is None:  # with the true labelling among those drawn, the p-value stays valid
+        draw = random.Random(0).sample
+        drawn = [range(goldens), *(draw(range(len(matrix)), goldens) for _ in range(most - 1))]
+        found = [(*sums(chosen), 1) for chosen in drawn]
+    counts = Counter[int](), Counter[int]()
+    for among, to_all, ways in found:
+        for counter, value in zip(counts, values(among, to_all), strict=True):
+            counter[value] += ways
+    scale = goldens * (goldens - 1) * runs * _UNIT
+    observed = values(*sums(range(goldens)))
+    every, steady = (_Spread(observed[i], tuple(sorted(counts[i].items())), scale) for i in (0, 1))
+    return every, steady
+
+
+def _labellings(matrix: list[list[int]], goldens: int, most: int) -> list[tuple[int, int, int]] | None:
+    """For each kind of labelling: the distance among its golden runs, from them to all runs, and its number."""
+    partial: list[tuple[tuple[int, ...], int, int]] = [((), 0, 1)]
+    left = len(matrix)
+    for group in _alike(matrix):
+        left -= len(group)
+        first, inside = group[0], matrix[group[0]][group[-1]]
+        grown = []
+        for chosen, among, ways in partial:
+            room = goldens - len(chosen)
+            across = sum(matrix[first][j] + matrix[j][first] for j in chosen)
+            grown += [
+                ((*chosen, *group[:k]), among + k * across + k * (k - 1) * inside, ways * math.comb(len(group), k))
+                for k in range(max(room - left, 0), min(room, len(group)) + 1)
+            ]
+        if len(partial := grown) > most:
+            return None
+    totals = [sum(row) for row in matrix]
+    return [(among, sum(totals[i] for i in chosen), ways) for chosen, among, ways in partial]
+
+
+def _alike(matrix: list[list[int]]) -> Iterator[list[int]]:
+    """Groups of runs that can trade places without changing the matrix, so that only their number matters."""
+
+    def can_trade(a: int, b: int) -> bool:
+        others = (k for k in range(len(matrix)) if k not in (a, b))
+        return matrix[a][b] == matrix[b][a] and all(
+            matrix[a][k] == matrix[b][k] and matrix[k][a] == matrix[k][b] for k in others
+        )
+
+    left = list(range(len(matrix)))
+    while left:
+        yield (group := [run for run in left if can_trade(left[0], run)])
+        left = [run for run in left if run not in group]

@@ -1,0 +1,102 @@
+"""Makes one run of a test, and checks that it can be judged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from pytest_replay.capture.session import Captured
+from pytest_replay.capture.setup import Setup
+from pytest_replay.cassette.events import Commit, ModelCall, Run, Swap
+from pytest_replay.compare.commits import classified
+from pytest_replay.compare.contract import Contract
+from pytest_replay.compare.result import Result, Verdict
+from pytest_replay.compare.runs import Comparison, compare_run
+from pytest_replay.errors import ReplayError
+from pytest_replay.plugin.advice import Advice
+from pytest_replay.plugin.collection import Marked
+from pytest_replay.plugin.settings import Settings
+
+_RUNAWAY_FACTOR = 5
+_RUNAWAY_FLOOR = 50
+
+
+class Skipped(Exception):
+    """The test skipped itself, so there is nothing to judge."""
+
+
+class Decided(Exception):
+    """Ends a trial early. Going live cures a stale result only if it is `curable`."""
+
+    def __init__(self, result: Result, curable: bool = False) -> None:
+        self.result, self.curable = result, curable
+
+
+class Runs:
+    """`stopped` says why a run that would not end was stopped, if one was."""
+
+    def __init__(self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured]) -> None:
+        self._test, self._settings, self._execute = test, settings, execute
+        self._advice = Advice(test, settings)
+        self.notes: dict[str, None] = {}
+        self.count = 0
+        self.stopped: str | None = None
+
+    def setup(self, **arguments: Any) -> Setup:
+        return Setup(self._test.contract, self._test.functions, network=self._settings.network, **arguments)
+
+    def live_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
+        return self.setup(recorded=goldens, swap=swap or None, max_calls=most_calls(goldens))
+
+    def make(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
+        """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
+        self.count += 1
+        captured = self._execute(setup)
+        self.notes |= dict.fromkeys(captured.notes)
+        run = classified(captured.run, self._test.contract)
+        problems = {each.kind: each for each in reversed(captured.problems)}
+        if "outdated" in problems:
+            self.stop("stale", problems["outdated"].message, self._advice.rerecord())
+        if "runaway" in problems and "error" not in problems:
+            self.stopped = problems["runaway"].message
+            return replace(run, failure=self.stopped)
+        if captured.problems and (first := captured.problems[0]).kind == "stale":
+            raise Decided(self.blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
+        if "error" in problems:
+            raise ReplayError(problems["error"].message)
+        if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
+            raise ReplayError(
+                "this live run never reached a model, though the golden did. Is a cache or a mock answering?"
+            )
+        return run
+
+    def make_unanswered(self) -> None:
+        """With nothing to answer it, the test stops at its first call. It may skip itself before then."""
+        self._execute(self.setup(recorded=[Run()], offline=True))
+
+    def compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> Comparison:
+        unwatched = [name for name in run.watches if any(name not in golden.watches for golden in goldens)]
+        if unwatched and not self._settings.accept:
+            message = f"The golden was recorded without watching {', '.join(unwatched)}."
+            self.stop("stale", message, self._advice.fill_in())
+        return compare_run(watched_like(run, goldens), run, contract)
+
+    def blank(self, verdict: Verdict, message: str = "", advice: tuple[str, ...] = ()) -> Result:
+        return Result(self._test.id, self._test.candidate.name, verdict, self.count, message=message, advice=advice)
+
+    def stop(self, verdict: Verdict, message: str, advice: tuple[str, ...]) -> NoReturn:
+        raise Decided(self.blank(verdict, message, advice))
+
+
+def most_calls(goldens: Sequence[Run]) -> int:
+    return max(_RUNAWAY_FLOOR, _RUNAWAY_FACTOR * max(len(run.chats) for run in goldens))
+
+
+def watched_like(run: Run, goldens: Sequence[Run]) -> list[Run]:
+    """The goldens with only the rows that `run` watched: dropping a `watch` needs no new recording."""
+
+    def trimmed(golden: Run) -> Run:
+        rows = (e for e in golden.events if not (isinstance(e, Commit) and e.source == "row" and e.name not in names))
+        return replace(golden, events=tuple(rows))
+
+    names = set(run.watches)
+    return [golden if names.issuperset(golden.watches) else trimmed(golden) for golden in goldens]

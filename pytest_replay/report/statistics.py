@@ -1,0 +1,116 @@
+"""The statistical gate's findings, for a reader who knows no statistics."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_replay.compare.result import Evidence, Result
+from pytest_replay.compare.statistical import STEADY_LEVEL, SUITE_LEVEL, Figures
+from pytest_replay.compare.suite import CandidateOutcome
+from pytest_replay.report.text import cut, listed, place_text, plural, short_name
+
+_MOST_TESTS = 5
+
+
+def gate_lines(candidate: CandidateOutcome) -> Iterator[str]:
+    """Whether to ship, the figures, where the difference lies, and what the suite could not have seen."""
+    if not (figures := candidate.figures):
+        return
+    tests = [(result, result.evidence) for result in candidate.measured if result.evidence]
+    yield _decision(candidate, figures, [evidence for _, evidence in tests])
+    yield from _figure_lines(figures)
+    yield from _carriers(tests)
+    yield "What this run could not see:"
+    yield from (f"  {line}" for line in _limits(figures, tests))
+
+
+def evidence_line(result: Result) -> Iterator[str]:
+    """Why a test's own check failed it."""
+    evidence = result.evidence
+    if evidence and evidence.p_value and result.verdict == "diverged":
+        noise, runs = evidence.sample.noise, f"its {evidence.sample.goldens} golden runs"
+        golden = f"{runs} differ among themselves by {_share(noise)}" if noise else f"{runs} all agree"
+        yield f"more than noise: {golden}, and chance alone gives this {_odds(evidence.p_value)}"
+
+
+def _decision(candidate: CandidateOutcome, figures: Figures, evidence: Sequence[Evidence]) -> str:
+    if candidate.failure:
+        return f"Do not ship yet: {candidate.failure}"
+    failing = [result for result in candidate.results if not (result.passed or result.expected)]
+    if changed := [short_name(result) for result in failing if result.verdict in ("diverged", "failed")]:
+        return f"Do not ship yet: see {listed(changed)}."
+    if failing:
+        return f"No answer yet: {plural(len(failing), 'test')} could not be judged."
+    if figures.too_small and all(each.limit or each.cut_short for each in evidence):
+        return "This pass says nothing: with so few tests and runs, or so much noise, the gate could not have failed."
+    beyond = "replay_max_excess allows" if figures.max_excess else "the golden's own noise explains"
+    return f"Nothing here stops you shipping: no more difference showed than {beyond}. A smaller change may remain."
+
+
+def _figure_lines(figures: Figures) -> Iterator[str]:
+    low, high = figures.interval
+    allowed = f"; {_points(figures.max_excess)} is allowed" if figures.max_excess else ""
+    rows = [
+        ("noise", _share(figures.noise), f"how often two golden runs differ, over {plural(figures.tests, 'test')}"),
+        ("candidate", _share(figures.noise + figures.excess), "how often a candidate run differs from a golden run"),
+        ("excess", _points(figures.excess), f"the gap; 95% interval {_points(low)} to {_points(high)}{allowed}"),
+        ("", "", _chance(figures.p_value, SUITE_LEVEL)),
+    ]
+    if figures.steady and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails):
+        which = f"the excess in the {plural(figures.steady, 'test')} whose golden runs all agree"
+        rows += [
+            ("steady", _points(figures.steady_excess), which),
+            ("", "", _chance(figures.steady_p_value, STEADY_LEVEL)),
+        ]
+    return (f"  {name:<9} {value:>7}  {meaning}" for name, value, meaning in rows)
+
+
+def _chance(p: float, level: float) -> str:
+    value = "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+    return f"{'more than chance explains' if p <= level else 'could be chance'} ({value}; fails at {level} or less)"
+
+
+def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
+    found = [(result, each) for result, each in tests if each.sample.excess > 0 or result.verdict != "same"]
+    found.sort(key=lambda test: (test[0].passed, -test[1].sample.excess))
+    if found:
+        yield "Tests that carry the difference, with their excess:"
+    for result, evidence in found[:_MOST_TESTS]:
+        places = ", ".join(dict.fromkeys(map(place_text, result.differences)))
+        what = f"{result.diverged_runs} of {plural(result.runs, 'run')} matched no golden run: {cut(places)}"
+        what = what if result.diverged_runs else "it did what only some golden runs do"
+        yield f"  {_points(evidence.sample.excess):>7}  {short_name(result)} {result.verdict}; {what}"
+    if rest := found[_MOST_TESTS:]:
+        yield f"  and {len(rest)} more; a JSON report lists them all"
+
+
+def _limits(figures: Figures, tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
+    if figures.too_small:
+        yield "The suite is too small or too noisy to fail as a whole. More tests, or more runs of each, would help."
+    elif not (figures.suite_fails or figures.steady_fails):
+        yield f"An excess of up to {_points(figures.interval[1])} is not ruled out. More runs of each test narrow that."
+    if horizons := sorted({each.horizon for _, each in tests if not each.limit}):
+        runs = " to ".join(map(str, dict.fromkeys([horizons[0], horizons[-1]])))
+        yield f"A rare fault: a test fails alone only if it differs in nearly all of {runs} runs (the horizon)."
+    if names := [short_name(result) for result, each in tests if each.limit == "noise"]:
+        yield f"{plural(len(names), 'test')} too noisy to judge alone: {listed(names)}. Tolerances can calm a test."
+    if short := [each for _, each in tests if each.limit == "runs"]:
+        yield (
+            f"{plural(len(short), 'test')} with too few golden runs to judge alone: with {short[0].sample.goldens}, "
+            f"the horizon is {short[0].horizon} runs, above replay_max_runs. Record more golden runs."
+        )
+    if stored := [(short_name(result), each.horizon) for result, each in tests if each.cut_short]:
+        yield (
+            f"{plural(len(stored), 'test')} that might fail with {max(runs for _, runs in stored)} runs, "
+            f"where fewer are stored: {listed([name for name, _ in stored])}."
+        )
+
+
+def _share(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def _points(excess: float) -> str:
+    return f"{excess:+.1%}"
+
+
+def _odds(p: float) -> str:
+    return f"about once in {round(1 / p):,} tries"
