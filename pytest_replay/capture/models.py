@@ -214,7 +214,12 @@ class Models:
                 reply = live.dialect.read_reply(answer.content)
             except BadReply as error:
                 why = cause or ("the provider cut it, or the application stopped reading" if live.chat.stream else "")
-                self._fail(live, f"{who} gave no whole reply: {error}" + (f" ({why})" if why else ""), paid=True)
+                self._fail(
+                    live,
+                    f"{who} gave no whole reply: {error if answer.content else 'it is empty'}"
+                    + (f" ({why})" if why else ""),
+                    paid=True,
+                )
             else:
                 self._succeed(live, answer, reply)
 

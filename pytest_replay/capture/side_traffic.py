@@ -22,7 +22,7 @@ _TELEMETRY_HOSTS = _hosts(
 )
 # These also serve prompts and data sets, which are ordinary reads. Paths cover self-hosted servers too.
 _TELEMETRY_PATHS = re.compile(
-    r"/v1/(traces|metrics|logs)$|/v1/traces/ingest$|/api/\d+/(envelope|store)$|/api/public/(ingestion|otel/.*)$"
+    r"/v1/(traces|metrics|logs)$|/v1/traces/ingest$|/api/\d+/(envelope|store)$|/api/public/(ingestion|scores|otel/.*)$"
     r"|/runs/(multipart|batch)$|/i/v\d/(e|analytics/events)$"
 )
 _LANGSMITH_PATHS = re.compile(r"/(info|runs(/[\w-]+)?|feedback)$")

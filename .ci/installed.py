@@ -1,0 +1,53 @@
+"""Installs the package outside the checkout, from a wheel and from a git URL, and uses it as a new user would.
+
+Arguments: the Python interpreters to try. The URL installs the last commit, not the working tree.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+STEPS = [
+    ("pytest", 1, "unrecorded"),
+    ("pytest --replay-record", 0, "1 recorded"),
+    ("pytest", 0, "1 same"),
+    ("pytest --replay-model=scripted-wordy", 0, "1 same"),
+    ("pytest --replay-model=scripted-careless", 1, "25.0 -> 250.0"),
+    ("pytest-replay diff cassettes .replay/scripted-careless", 1, "25.0 -> 250.0"),
+    ("pytest-replay accept --candidate scripted-careless", 0, "accepted"),
+    ("pytest-replay show cassettes", 0, "amount=250.0"),
+]
+
+
+def use(programs, folder):
+    shutil.copytree(ROOT / "examples/support", folder, ignore=shutil.ignore_patterns("cassettes", ".*", "__pycache__"))
+    for command, status, text in STEPS:
+        program, *arguments = command.split()
+        done = subprocess.run([programs / program, *arguments], cwd=folder, capture_output=True, text=True)
+        if done.returncode != status or text not in done.stdout:
+            sys.exit(f"{command} should exit with {status} and say {text!r}:\n{done.stdout}{done.stderr}")
+
+
+def main():
+    os.environ.pop("PYTHONPATH", None)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", scratch, ROOT], check=True)
+        sources = {"wheel": next(scratch.glob("*.whl")), "git URL": f"git+{ROOT.as_uri()}"}
+        for number, python in enumerate(sys.argv[1:]):
+            programs = scratch / f"venv{number}" / "bin"
+            subprocess.run([python, "-m", "venv", programs.parent], check=True)
+            version = subprocess.check_output([programs / "python", "-V"], text=True).strip()
+            for kind, source in sources.items():
+                subprocess.run([programs / "pip", "install", "-q", "-c", ROOT / "constraints.txt", source], check=True)
+                use(programs, scratch / f"project {number} {kind}")
+                subprocess.run([programs / "pip", "uninstall", "-qy", "pytest-replay-divergence"], check=True)
+                print(f"{version}, from a {kind}: records, replays and compares", flush=True)
+
+
+if __name__ == "__main__":
+    main()

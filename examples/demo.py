@@ -1,0 +1,15 @@
+"""`make demo`: two real models' recorded runs, judged with no key and no server."""
+
+from steps import EXAMPLES, step
+
+triage = EXAMPLES / "triage"
+green = step("GREEN: the golden, recorded from SmolLM2-360M, replays offline", triage, "pytest -q", ["same"])
+red = step(
+    "RED, on purpose: the stored runs of the smaller SmolLM2-135M, on the same tickets",
+    triage,
+    "pytest -q --replay-from=candidates -rN",
+    ["same", "diverged"],
+    must_include="diverged",
+)
+print(f"\nGreen: all {len(green)} tickets replay the golden (SmolLM2-360M).")
+print(f"Red, as it should be: SmolLM2-135M commits something else on {red.count('diverged')} of {len(red)} tickets.")
