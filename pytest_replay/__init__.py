@@ -8,14 +8,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pytest_replay.api import compare, load, record
     from pytest_replay.capture.handle import ReplayRun
     from pytest_replay.compare.entries import Answer, Call, Email, Http
     from pytest_replay.compare.tolerances import Ignore, Normalized, Unordered, Within
     from pytest_replay.compare.volatile import TIMESTAMP, UUID
+    from pytest_replay.errors import ReplayError
     from pytest_replay.plugin.mark import replay
 
 _MODULES = {
     "plugin.mark": ("replay",),
+    "api": ("compare", "load", "record"),
+    "errors": ("ReplayError",),
     "capture.handle": ("ReplayRun",),
     "compare.entries": ("Answer", "Call", "Email", "Http"),
     "compare.tolerances": ("Ignore", "Normalized", "Unordered", "Within"),
@@ -30,9 +34,13 @@ __all__ = [
     "Http",
     "Ignore",
     "Normalized",
+    "ReplayError",
     "ReplayRun",
     "Unordered",
     "Within",
+    "compare",
+    "load",
+    "record",
     "replay",
 ]
 

@@ -1,30 +1,25 @@
 """Reads the recordings that a command is given."""
 
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_replay.cassette import files
-from pytest_replay.cassette.events import Cassette
-from pytest_replay.errors import ReplayError
+from pytest_replay.importers import reading
+from pytest_replay.importers.reading import Recordings
+from pytest_replay.report.text import safe
 
-
-@dataclass
-class Recordings:
-    """`errors` are for the files in a folder that could not be read."""
-
-    cassettes: list[Cassette] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
+__all__ = ["Recordings", "print_notes", "read_recordings"]
+_MOST_LISTED = 20
 
 
 def read_recordings(path: Path) -> Recordings:
-    if not path.is_dir():
-        return Recordings([files.read(path)])
-    found = Recordings()
-    for each in sorted(path.rglob("*" + files.SUFFIX)):
-        try:
-            found.cassettes.append(files.read(each))
-        except ReplayError as error:
-            found.errors.append(str(error))
-    if not (found.cassettes or found.errors):
-        raise ReplayError(f"{files.shown(path)} holds no cassette")
+    """Prints the notes. The caller goes on with what was read, and ends with the `errors`."""
+    found = reading.read_recordings(path)
+    print_notes(found.notes)
     return found
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    more = [f"and {len(notes) - _MOST_LISTED} more notes"] if len(notes) > _MOST_LISTED else []
+    for note in [*notes[:_MOST_LISTED], *more]:
+        print(safe(f"note: {note}"), file=sys.stderr)

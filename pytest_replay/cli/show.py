@@ -10,7 +10,7 @@ from pytest_replay.report.timeline import show_data, timeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, metavar="FILE", help="a cassette, or a folder of them")
+    parser.add_argument("path", type=Path, metavar="FILE", help="a cassette, an importable file, or a folder")
     parser.add_argument("--json", action="store_true", help="print model calls and commits as JSON")
 
 

@@ -37,6 +37,7 @@ class _Worker:
             outcome = {
                 "status": status if isinstance(status, int) and status >= 400 else 500,
                 "error": str(error),
+                "headers": _retry_headers(error),
             }
         self._out.write(json.dumps({"id": job["id"], **outcome}, default=str) + "\n")
         self._out.flush()
@@ -78,6 +79,12 @@ class _Worker:
                 if whole.get(name) != value and sent({k: v for k, v in options.items() if k != name}) == whole
             ]
         return self._dropped[key]
+
+
+def _retry_headers(error: Exception) -> dict[str, str]:
+    response = getattr(error, "response", None)
+    headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", None) or {}
+    return {name.lower(): value for name, value in headers.items() if name.lower().startswith("retry-after")}
 
 
 def main() -> None:

@@ -13,8 +13,8 @@ _MODEL_ROUTES = ("CHAT_COMPLETIONS", "MESSAGES", "RESPONSES", "EMBEDDINGS")
 
 
 def _refuse(what: str) -> None:
-    if session := RUNS.current():
-        raise ConnectionRefusedError(session.refuse_transport(what))
+    if (session := RUNS.current()) and (reason := session.refuse_transport(what)):
+        raise ConnectionRefusedError(reason)
 
 
 def _websockets() -> Iterator[Patch]:

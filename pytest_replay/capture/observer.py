@@ -1,0 +1,93 @@
+"""Watches traffic and changes none of it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pytest_replay.capture.guard import guarding
+from pytest_replay.capture.runs import RUNS
+from pytest_replay.capture.session import Session
+from pytest_replay.capture.setup import Setup
+from pytest_replay.capture.side_traffic import kind_of
+from pytest_replay.capture.taps import Collector
+from pytest_replay.capture.work import Work
+from pytest_replay.cassette.events import Event
+from pytest_replay.compare.contract import Contract
+from pytest_replay.errors import ReplayError
+from pytest_replay.upstream.wire import Action, Answer, Request, Send
+
+
+@dataclass
+class Seen:
+    request: Request
+    answer: Answer | None = None
+    seconds: float | None = None
+
+
+class Observer(Session):
+    """`seen` holds requests in the order made, with emails among them. `unseen` names model calls that it missed."""
+
+    def __init__(self) -> None:
+        super().__init__(Setup(Contract()))
+        self.recorder.phase = "call"
+        self.seen: list[Seen | Event] = []
+        self.unseen: dict[str, None] = {}
+        self._logged = 0
+        self._lock = threading.Lock()
+
+    def route(self, request: Request) -> Action:
+        if kind_of(request) or request.headers.get("upgrade"):
+            return Send()
+        seen, started = Seen(request), time.perf_counter()
+
+        def done(answer: Answer, cause: str | None) -> None:
+            seen.answer = answer if answer.status else Answer(0, content=str(cause).encode())
+            seen.seconds = round(time.perf_counter() - started, 3)
+
+        self._take(seen)
+        return Send(Collector(done, self._open, stream=True))
+
+    def _take(self, *more: Seen) -> None:
+        with self._lock:
+            events = self.recorder.events()
+            self.seen += [*events[self._logged :], *more]
+            self._logged = len(events)
+
+    def refuse_socket(self, host: str, port: object) -> None:
+        return None
+
+    def refuse_transport(self, what: str) -> str:
+        self.unseen[what] = None
+        return ""
+
+    def close(self) -> None:
+        for tap in list(self._open):
+            tap.end()
+        self._take()
+
+
+class _Unwatched(Work):
+    """Threads and tasks that outlive the block are neither waited for nor refused."""
+
+    def is_running(self) -> bool:
+        return False
+
+    def wait(self) -> bool:
+        return False
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    with guarding(observer):
+        RUNS.work[observer] = _Unwatched()
+        try:
+            yield
+        finally:
+            observer.close()
+
+
+def check_idle() -> None:
+    if RUNS.active:
+        raise ReplayError("record() sees the whole process, so it cannot be used inside another, or in a @replay test")

@@ -1,0 +1,56 @@
+"""Finds the VCR cassette of each test in a suite, and the path of that test's golden."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.events import Run
+from pytest_replay.cassette.values import Json
+from pytest_replay.errors import ReplayError
+from pytest_replay.importers.reading import Reader, is_ours
+
+_SUFFIXES = ("", ".yaml", ".yml", ".json", ".toml", ".yaml.gz")
+
+
+def suite_runs(selection: Sequence[str], reader: Reader) -> Iterator[tuple[Path, Run]]:
+    """pytest is asked, as a cassette's name has lost some characters of its test's."""
+    tests, lacking = _inventory(selection), []
+    moved = 0
+    for test in tests:
+        forms = (Path(name + suffix) for name in test["cassettes"] for suffix in _SUFFIXES)
+        found = [path for path in dict.fromkeys(forms) if os.path.isfile(path) and not is_ours(path)]
+        if len(found) == 1:
+            moved += 1
+            runs = reader.runs(found[0], found[0].name)
+            yield from ((Path(test["golden"]), replace(run, task=test["id"])) for _, run in runs)
+        elif found:
+            names = ", ".join(map(files.shown, found))
+            reader.errors.append(f"{test['id']}: it has several cassettes ({names}); record it with --replay-record")
+        elif test["marked"]:
+            lacking.append(test["id"])
+    reader.notes += [f"{test} has the vcr marker, and no cassette was found for it" for test in lacking]
+    if not (moved or reader.errors):
+        raise ReplayError(
+            f"none of the {len(tests)} tests has a VCR cassette in cassettes/ beside its file. For cassettes kept "
+            f"elsewhere: pytest-replay import THEIR_FOLDER --out TEST_FOLDER/cassettes"
+        )
+
+
+def _inventory(selection: Sequence[str]) -> list[dict[str, Json]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = Path(scratch, "tests.json")
+        plugins = ["-p", "replay_divergence", "-p", "pytest_replay.plugin.inventory"]
+        command = [sys.executable, "-m", "pytest", "--collect-only", "-qq", *plugins, *selection]
+        environment = {**os.environ, "PYTEST_REPLAY_INVENTORY": str(listing)}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+        if done.returncode or not listing.exists():
+            said = (done.stdout + done.stderr).strip().split("\n")[-30:]
+            raise ReplayError("\n".join(["pytest could not collect the tests:", *said]))
+        tests: list[dict[str, Json]] = json.loads(listing.read_text())
+    return tests

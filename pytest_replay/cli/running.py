@@ -1,0 +1,150 @@
+"""What `pytest-replay run` does."""
+
+import argparse
+import asyncio
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import aiohttp
+from tqdm import tqdm
+
+from pytest_replay.capture.rows import decode_text
+from pytest_replay.cassette import files, store
+from pytest_replay.cassette.events import Swap
+from pytest_replay.cli.recordings import Recordings, print_notes, read_recordings
+from pytest_replay.compare.recordings import check_names
+from pytest_replay.compare.suite import outcome_of
+from pytest_replay.dialects.neutral import Tool
+from pytest_replay.errors import ReplayError
+from pytest_replay.importers.payloads import read_tools
+from pytest_replay.report.files import check_path, write_report
+from pytest_replay.report.terminal import failure_text, summary_lines
+from pytest_replay.report.text import plural, safe
+from pytest_replay.turns.candidate import Candidate
+from pytest_replay.turns.endpoint import Endpoint, endpoint_of
+from pytest_replay.turns.journal import Journal
+from pytest_replay.turns.plan import plan, untouched_by
+from pytest_replay.turns.replaying import Changes, Turn, replay
+from pytest_replay.turns.results import result_of
+from pytest_replay.turns.tools import inferred_tools
+from pytest_replay.upstream.budget import Budget
+from pytest_replay.upstream.prices import Prices
+
+_RESUME = "The same command goes on from here, and repeats no finished call."
+
+
+def run_turns(options: argparse.Namespace) -> int:
+    for path in options.report:
+        check_path(path)
+    old, _, model = options.model.rpartition("=")
+    if not model:
+        raise ReplayError("--model takes a model's name, as in openai/gpt-5, or OLD=NEW")
+    endpoint = endpoint_of(model, options.api_base)
+    priced = model.removeprefix("litellm:")
+    prices = Prices({priced: tuple(options.price)} if options.price else {})
+    if options.budget is not None and not prices.knows(priced):
+        raise ReplayError(f"a budget cannot be kept, as the price of {model} is unknown. Give it with --price IN OUT")
+    golden = read_recordings(options.golden)
+    check_names([glob for glob in options.commits if glob != "answer"], golden.cassettes)
+    planned = plan(golden.cassettes, model, options.commits, old or None)
+    turns = [turn for each in planned for turn in each.turns]
+    changes = Changes(priced, _prompt(options.prompt, turns), _tools(options.tools, golden, turns), options.drop)
+    print(safe(f"sending {plural(len(turns), 'turn')} to {endpoint}"), file=sys.stderr)
+    with closing(_journal(options, model)) as journal:
+        try:
+            candidate = asyncio.run(_send(turns, changes, endpoint, journal, prices, options))
+        except KeyboardInterrupt:
+            raise ReplayError(f"interrupted. {_RESUME}") from None
+    print_notes(list(changes.notes))
+    results = [result_of(each.result, each.turns) if each.turns else each.result for each in planned]
+    outcome = outcome_of(results, [model])
+    # Tests that were never reached have nothing of their own to show.
+    reached = {each.result.id for each in planned if not each.turns or any(turn.finding for turn in each.turns)}
+    for result in outcome.results:
+        if not result.passed and result.id in reached:
+            print(failure_text(result), end="\n\n")
+    print("\n".join([*summary_lines(outcome), *map(safe, _tally(turns, candidate, journal))]))
+    for path in options.report:
+        write_report(path, outcome)
+    stopped = [f"stopped: {candidate.halted}", _RESUME] if candidate.halted else []
+    if problems := golden.errors + stopped:
+        raise ReplayError("\n".join(problems))
+    return 1 if any(result.verdict == "diverged" for result in results) else 0 if outcome.candidates[0].passed else 2
+
+
+async def _send(
+    turns: Sequence[Turn],
+    changes: Changes,
+    endpoint: Endpoint,
+    journal: Journal,
+    prices: Prices,
+    options: argparse.Namespace,
+) -> Candidate:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tqdm(total=len(turns), unit="turn", leave=False, disable=None) as bar,
+    ):
+        budget = None if options.budget is None else Budget(options.budget, Path(scratch, "spent"), prices)
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), trust_env=True) as session:
+            candidate = Candidate(changes.model, endpoint, session, journal, prices, budget)
+            await replay(turns, changes, candidate, options.concurrency, lambda turn: bar.update())
+    return candidate
+
+
+def _journal(options: argparse.Namespace, model: str) -> Journal:
+    journal = Journal(options.out / f"{files.portable_name(model)}.replies", fresh=options.fresh)
+    if options.out.name == store.DEFAULT_FOLDER and not (options.out / ".gitignore").exists():
+        files.write_bytes(options.out / ".gitignore", b"*\n")
+    return journal
+
+
+def _text(path: Path) -> str:
+    return decode_text(files.read_bytes(path), files.shown(path))
+
+
+def _prompt(argument: str | None, turns: Sequence[Turn]) -> Swap | None:
+    if argument is None:
+        return None
+    names = [argument] if Path(argument).exists() else argument.split("=", 1)
+    texts = [_text(Path(name)).removesuffix("\n") for name in names]
+    if not all(map(str.strip, texts)):
+        raise ReplayError(f"--prompt {argument}: a file is empty")
+    swap = Swap({}, *reversed(texts))
+    what = f"the text of {names[0]}" if swap.old_prompt else "a system prompt"
+    if (untouched := untouched_by(swap, turns)) == len(turns):
+        raise ReplayError(f"no recorded request holds {what}, so --prompt would change nothing")
+    print_notes([f"{untouched} of {len(turns)} turns do not hold {what}, and go as they were"] if untouched else [])
+    return swap
+
+
+def _tools(path: Path | None, golden: Recordings, turns: Sequence[Turn]) -> tuple[Tool, ...]:
+    lacking = any(turn.lacks_tools for turn in turns)
+    if path is not None:
+        if not (tools := read_tools(_text(path))):
+            raise ReplayError(f"{files.shown(path)}: --tools takes a JSON array of tools, as in a request's `tools`")
+        print_notes([] if lacking else ["--tools is not used, as the recording has its own definitions"])
+        return tools
+    if lacking:
+        print_notes(
+            [
+                "the recording does not define its tools, so their schemas are inferred from the recorded calls, with "
+                "no descriptions. For a fair comparison, give the real ones with --tools FILE"
+            ]
+        )
+    return inferred_tools(golden.runs) if lacking else ()
+
+
+def _tally(turns: Sequence[Turn], candidate: Candidate, journal: Journal) -> list[str]:
+    counts = Counter(
+        "not sent" if f is None else "diverged" if f.differences else "could not be judged" if f.unjudged else "same"
+        for f in (turn.finding for turn in turns)
+    )
+    kept = f"; {candidate.reused} replies reused from {files.shown(journal.path)} (--fresh asks again)"
+    return [
+        f"  turns: {', '.join(f'{count} {what}' for what, count in counts.most_common()) or 'none'}",
+        f"  calls: {candidate.sent} made{kept if candidate.reused else ''}",
+    ]

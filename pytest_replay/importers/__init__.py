@@ -1,0 +1,7 @@
+"""Other tools' recordings as runs. The names here are what a new importer needs."""
+
+from pytest_replay.importers.base import Importer
+from pytest_replay.importers.calls import conversation
+from pytest_replay.importers.source import Source
+
+__all__ = ["Importer", "Source", "conversation"]

@@ -1,0 +1,74 @@
+"""One foreign file as runs that are scrubbed, classified and named."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_replay.cassette.events import Run
+from pytest_replay.cassette.values import canonical, digest
+from pytest_replay.compare.commits import classified
+from pytest_replay.compare.contract import Contract
+from pytest_replay.dialects.base import named, read_request
+from pytest_replay.hookspecs import provided
+from pytest_replay.importers.base import Importer
+from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber, Source
+from pytest_replay.upstream.rewriting import scrubbed
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".har", ".csv", ".gz")
+_LONGEST_FAILURE = 400
+
+
+def _importers() -> list[Importer]:
+    return [importer for group in provided("importers") for importer in group]
+
+
+def importer_for(source: Source) -> Importer | None:
+    for importer in _importers():
+        with suppress(*WRONG_SHAPE):  # the file only looks a little like this format
+            if importer.matches(source):
+                return importer
+    return None
+
+
+def unknown_format(source: Source) -> str:
+    known = "; ".join(["our own cassette", *(importer.name for importer in _importers())])
+    if source.unreadable and (source.path.suffix.lower() in SUFFIXES or "cannot be read" in source.unreadable):
+        if "it is not " not in source.unreadable:
+            return source.unreadable
+        return f"{source.unreadable}. The known formats are: {known}"
+    return f"the format is unknown. The known ones are: {known}"
+
+
+def runs_in(source: Source, importer: Importer) -> Iterator[Run]:
+    """Each has a task. What could not be read is in `source.errors` by the end."""
+    repeats: Counter[str] = Counter()
+    run = None
+    with source.reading(""):
+        for raw in importer.read(source):
+            run = finished(raw, source.scrubber, importer.name.partition(" (")[0])
+            if run.task is None:
+                # Equal words may hide another customer's context, so these are not taken for trials of one task.
+                repeats[name := _name(run)] += 1
+                run = replace(run, task=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
+            yield run
+        if run is None and not source.errors:
+            raise ValueError("it holds no run")
+
+
+def finished(run: Run, scrubber: RunScrubber, source: str) -> Run:
+    events = tuple(scrubbed(event, scrubber) for event in run.events)
+    scrubber.forget_messages()
+    failure, task = (text and scrubber.text(text) for text in (run.failure, run.task))
+    failure = failure and " ".join(failure.split())[:_LONGEST_FAILURE]
+    return classified(replace(run, events=events, failure=failure, task=task, source=source), Contract())
+
+
+def _name(run: Run) -> str:
+    """After all that the user said, so that runs of two models on one input pair up wherever they stand."""
+    calls = [*run.chats[:1], *run.chats[-1:]]
+    chats = [read_request(named(call.dialect), call.url, call.request) for call in calls]
+    said = list(dict.fromkeys(message.text for chat in chats for message in chat.messages if message.role == "user"))
+    words = re.findall(r"[a-z0-9]+", said[0][:200].lower()) if said else []
+    return "-".join([*"-".join(words[:6])[:40].split(), digest(canonical(said))[:8]])

@@ -1,0 +1,144 @@
+"""Requests and replies as logs and traces hold them: a provider's whole body, a list of messages, or plain text."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pytest_replay.cassette.events import Usage
+from pytest_replay.cassette.values import Json
+from pytest_replay.dialects.gemini.proto import json_schema
+from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
+from pytest_replay.dialects.notes import schema_format, system_message
+from pytest_replay.importers.messages import Role, decoded, first, is_message, listed, read_messages, result_text
+
+MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents", "input", "prompt")
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
+_GROUP_KEYS = ("function_declarations", "functionDeclarations", "function_tools")
+_NUMBERS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed")
+_INPUT_TOKENS = ("prompt_tokens", "input_tokens", "promptTokens", "inputTokens", "prompt_token_count", "input")
+_OUTPUT_TOKENS = ("completion_tokens", "output_tokens", "completionTokens", "outputTokens", "candidates_token_count")
+
+
+def read_request(payload: Json, default: Role | None = "user") -> Chat:
+    """`default` is the role of a message that names none."""
+    data = decoded(payload)
+    if not isinstance(data, dict) or is_message(data) or first(data, *MESSAGE_KEYS) is None:
+        is_history = isinstance(data, list) or is_message(data) or (isinstance(data, dict) and "content" in data)
+        data = {"messages": data if is_history else result_text(data)}
+    items = listed(decoded(first(data, *MESSAGE_KEYS)))
+    # Langfuse's LangChain handler appends the tools' definitions to the messages.
+    offered = [item["content"] for item in items if _is_definition(item)]
+    messages = read_messages([item for item in items if not _is_definition(item)], default)
+    config = first(data, "config", "toolConfig")
+    settings = data | (config if isinstance(config, dict) else {})
+    chat = Chat(str(data.get("model") or ""), tuple(messages), read_tools(offered))
+    return completed(chat, settings)
+
+
+def completed(chat: Chat, settings: Json) -> Chat:
+    """`chat` with the system prompt, tools and options that it lacks and `settings` has."""
+    if not isinstance(settings := decoded(settings), dict):
+        return chat
+    messages = chat.messages
+    if (system := first(settings, *_SYSTEM_KEYS)) and not any(message.role == "system" for message in messages):
+        parts = decoded(system)
+        prompt = read_messages([{"role": "system", "content": parts if isinstance(parts, list) else system}])[0]
+        messages = (*system_message(prompt.parts), *messages)
+    tools = chat.tools or read_tools(first(settings, "tools", "functions", "function_tools"))
+    return replace(chat, messages=messages, tools=tools, options=_options(settings) | chat.options)
+
+
+def _is_definition(item: Json) -> bool:
+    if not (isinstance(item, dict) and item.get("role") == "tool" and item.keys() <= {"role", "content"}):
+        return False
+    content = item.get("content")
+    return isinstance(content, dict) and ("function" in content or any(key in content for key in _SCHEMA_KEYS))
+
+
+def read_tools(raw: Json) -> tuple[Tool, ...]:
+    return tuple({tool.name: tool for tool in _tools(raw)}.values())
+
+
+def _tools(raw: Json) -> Iterator[Tool]:
+    for item in map(decoded, listed(decoded(raw))):
+        if not isinstance(item, dict):
+            continue
+        if inner := first(item, *_GROUP_KEYS, "function", "toolSpec", "tool", "json_schema"):
+            yield from _tools(inner)
+        elif isinstance(item.get("name"), str):
+            schema = decoded(first(item, *_SCHEMA_KEYS))
+            schema = schema.get("json", schema) if isinstance(schema, dict) else None
+            is_gemini = schema and str(schema.get("type")).isupper()
+            yield Tool(item["name"], str(item.get("description") or ""), json_schema(schema) if is_gemini else schema)
+
+
+def _options(settings: dict[str, Json]) -> dict[str, Json]:
+    """Those that every provider spells alike. Tracers write -1 or an empty string for one that was not set."""
+    options = {key: settings[key] for key in _NUMBERS if type(settings.get(key)) in (int, float) and settings[key] >= 0}
+    match decoded(settings.get("tool_choice")):
+        case ("required" | "none" | {"type": "function", "function": {"name": str()}}) as choice:
+            options["tool_choice"] = choice
+    match decoded(settings.get("response_format")), decoded(settings.get("text")):
+        case ({"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}) as form, _:
+            options["response_format"] = form
+        case _, {"format": {"type": "json_schema", "schema": schema} as form}:
+            options["response_format"] = schema_format(schema, form.get("name"))
+    return options
+
+
+def read_reply(payload: Json) -> Reply | None:
+    """None where there is no reply in it. An object of no known shape is the model's structured output."""
+    data = decoded(payload)
+    if data in (None, "", [], {}):
+        return None
+    inner = _message_in(data)
+    if inner is None:
+        return Reply(data if isinstance(data, str) else payload if isinstance(payload, str) else result_text(data))
+    messages = [message for message in read_messages(inner, "assistant") if message.role == "assistant"]
+    if len(inner) > 1 and all(isinstance(item, dict) and "finish_reason" in item for item in inner):
+        messages = read_messages(inner[:1], "assistant")  # several choices, of which the first is the reply
+    head = data if isinstance(data, dict) else {}
+    return replace(
+        as_reply(*messages),
+        usage=read_usage(first(head, "usage", "usage_metadata")),
+        model=str(first(head, "model", "model_version") or ""),
+    )
+
+
+def as_reply(*messages: Message) -> Reply:
+    calls = tuple(call for message in messages for call in message.tool_calls)
+    return Reply("".join(message.text for message in messages), calls, "tool_calls" if calls else "stop")
+
+
+def holds_message(data: Json) -> bool:
+    """Whether `data` has the shape of some provider's reply."""
+    return _message_in(data) is not None
+
+
+def _message_in(data: Json) -> list[Json] | None:
+    match data:
+        case {"choices": [dict(choice), *_]} | {"generations": [[dict(choice), *_], *_] | [dict(choice), *_]}:
+            return [choice]
+        case {"candidates": [{"content": dict(message)}, *_]} | {"content": {"parts": list()} as message}:
+            return [message]
+        case {"output": list(items)} if all(isinstance(item, dict) and "type" in item for item in items):
+            return items
+        case {"output": {"message": dict(message)}} | {"message": {"content": _} | {"tool_calls": _} as message}:
+            return [message]
+        case {"tool_calls": _} | {"toolCalls": _} | {"text": str(), "finish_reason": _} | {"content": list()}:
+            return [data]
+        case {"completion": str(text)}:
+            return [text]
+        case list() if any(map(is_message, data)):
+            return data
+        case list() if all(isinstance(item, dict) and ("text" in item or "toolUse" in item) for item in data):
+            return [{"content": data}]
+    return [data] if is_message(data) else None
+
+
+def read_usage(raw: Json) -> Usage | None:
+    if not isinstance(raw := decoded(raw), dict):
+        return None
+    counts = [str(first(raw, *keys)) for keys in (_INPUT_TOKENS, (*_OUTPUT_TOKENS, "output"))]
+    usage = Usage(*(int(count) if count.isdecimal() else 0 for count in counts))
+    return None if usage == Usage() else usage

@@ -1,0 +1,67 @@
+"""YAML as plain data. A tag builds nothing and executes nothing."""
+
+from typing import Any
+
+import yaml
+
+from pytest_replay.cassette.values import MAX_DEPTH, Json
+from pytest_replay.errors import ReplayError
+
+_MOST_GROWTH = 20
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(_Base):  # type: ignore[misc]
+    pass
+
+
+def _plain(loader: Any, tag: str, node: yaml.Node) -> Json:
+    """Recorders dump objects such as `!!python/object/apply:multidict.istr [name]`, which stand for their text."""
+    if isinstance(node, yaml.MappingNode):
+        return loader.construct_mapping(node, deep=True)
+    if isinstance(node, yaml.SequenceNode):
+        items = loader.construct_sequence(node, deep=True)
+        return items[0] if "object" in tag and len(items) == 1 and isinstance(items[0], str) else items
+    return loader.construct_scalar(node)
+
+
+_Loader.add_multi_constructor("", _plain)
+for _kind in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: loader.construct_scalar(node))
+
+
+def load_yaml(text: str) -> list[Json]:
+    """Each document. Raises ReplayError."""
+    try:
+        _check_size(text)
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ReplayError(f"{line}it is not YAML ({error.problem})") from None
+    except (yaml.YAMLError, ValueError, LookupError, RecursionError) as error:
+        raise ReplayError(f"it is not YAML ({' '.join(str(error).split())})") from None
+
+
+def _check_size(text: str) -> None:
+    """Before loading, as libyaml's composer recurses without limit, and aliases can multiply a few lines."""
+    sizes: dict[str | None, int] = {}
+    starts: list[tuple[str | None, int]] = []
+    size, most = 0, 1_000_000 + _MOST_GROWTH * len(text)
+    event: Any
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            starts.append((event.anchor, size))
+            size += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = starts.pop()
+            sizes[anchor] = size - start
+        elif isinstance(event, yaml.AliasEvent):
+            # An alias within its own anchor is endless.
+            size += most if any(anchor == event.anchor for anchor, _ in starts) else sizes.get(event.anchor, 0)
+        if len(starts) > MAX_DEPTH or size > most:
+            what = f"aliases make it over {_MOST_GROWTH} times larger"
+            what = what if size > most else f"it is nested more than {MAX_DEPTH} deep"
+            raise ReplayError(f"line {event.start_mark.line + 1}: {what}, which is the limit")

@@ -1,0 +1,142 @@
+"""Reads cassettes and foreign files, alone or in folders."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_replay.cassette import files, format
+from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.errors import ReplayError
+from pytest_replay.importers.foreign import SUFFIXES, importer_for, runs_in, unknown_format
+from pytest_replay.importers.source import Source
+
+_OUR_LINE = re.compile(
+    rb'^\W{0,3}\{"(format": ?\d|type": ?"(run|part)")|"writer": ?"' + format.WRITER.encode(), re.MULTILINE
+)
+_NOT_RECORDINGS = ("__pycache__", "node_modules", "site-packages")
+
+
+@dataclass
+class Recordings:
+    """A cassette for each test or task. `errors` name what could not be read, each with its file and place."""
+
+    cassettes: list[Cassette] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for cassette in self.cassettes for run in cassette.runs]
+
+
+@dataclass
+class Reader:
+    """Keeps count of what it reads, and of what it cannot."""
+
+    errors: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    formats: Counter[str] = field(default_factory=Counter)
+    _passed_over: list[Path] = field(default_factory=list)
+
+    def runs(self, path: Path, label: str, *, in_folder: bool = False) -> Iterator[tuple[Path, Run]]:
+        """Each run of a foreign file, with the place of its cassette within an output folder.
+
+        `label` is the file's own path within its folder. A folder may hold files that are no recordings.
+        """
+        stem = stem_of(label)
+        source = Source(path, test_id(path) or stem)
+        importer = importer_for(source)
+        if importer:
+            self.formats[importer.name.partition(" (")[0]] += 1
+            for run in runs_in(source, importer):
+                steps = stem.split("/") if run.task == source.label else [str(run.task)]
+                yield Path(*steps[:-1], files.portable_name(steps[-1]) + files.SUFFIX), run
+        elif in_folder and (not source.unreadable or path.suffix.lower() not in SUFFIXES):
+            self._passed_over.append(path)
+        else:
+            source.report("", unknown_format(source))
+        self.errors += source.errors
+        self.notes += source.notes
+
+    def finish(self) -> None:
+        if paths := self._passed_over:
+            more = f" and {len(paths) - 1} more files" if paths[1:] else ""
+            self.notes.append(f"passed over, as of no known format: {files.shown(paths[0])}{more}")
+
+
+def stem_of(name: str) -> str:
+    name = name.removesuffix(".gz")
+    return next((name.removesuffix(suffix) for suffix in SUFFIXES if name.endswith(suffix)), name)
+
+
+def test_id(path: Path) -> str | None:
+    """The id of the test that a file at `cassettes/<module>/<test>` belongs to, if that module is there."""
+    path = path.absolute()
+    module = path.parent.parent.with_name(path.parent.name + ".py") if path.parent.parent.name == "cassettes" else None
+    if module is None or not module.is_file():
+        return None
+    name, bracket, parameters = stem_of(path.name).partition("[")
+    return "::".join([files.shown(module), *name.split(".")]) + bracket + parameters
+
+
+def is_ours(path: Path) -> bool:
+    """Whether the file is a cassette of ours, even a damaged one, so that its own reader says what is wrong."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096)
+    except OSError:
+        return False
+    return _OUR_LINE.search(start.replace(b"\0", b"")) is not None
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """Those that may be recordings, in order. Hidden folders hold tools' state, such as candidate runs."""
+    for root, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_RECORDINGS)
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIXES) and not name.startswith("."):
+                yield Path(root, name)
+
+
+def read_recordings(path: Path) -> Recordings:
+    """Runs of one task share a cassette, across files too. Raises ReplayError where nothing can be read."""
+    reader, cassettes, in_folder = Reader(), [], path.is_dir()
+    paths = list(files_in(path)) if in_folder else [path]
+    ours, moved = {each for each in paths if is_ours(each)}, set()
+    for each in sorted(ours):
+        try:
+            cassettes.append(files.read(each))
+            moved.add(_spot(each, cassettes[-1].test.partition("::")[2] or cassettes[-1].test.rpartition("/")[2]))
+        except ReplayError as error:
+            reader.errors.append(str(error))
+    for each in paths:
+        if each not in ours and _spot(each, stem_of(each.name)) not in moved:
+            label = each.relative_to(path).as_posix() if in_folder else each.name
+            cassettes += [Cassette(str(run.task), (run,)) for _, run in reader.runs(each, label, in_folder=in_folder)]
+    reader.finish()
+    if not cassettes:
+        raise ReplayError("\n".join(reader.errors or [f"{files.shown(path)} holds no recording", *reader.notes]))
+    found = Recordings(_merged(cassettes), reader.errors, reader.notes)
+    if left_out := [run for run in found.runs if run.left_out]:
+        found.notes.append(left_out_note(len(left_out), len(found.runs), files.shown(path)))
+    return found
+
+
+def left_out_note(count: int, total: int, where: str = "") -> str:
+    return f"{where}: {count} of {total} runs met a failure; comparisons leave those out".removeprefix(": ")
+
+
+def _spot(path: Path, name: str) -> tuple[Path, str]:
+    """Equal for a golden and the VCR cassette beside it, whose place it has taken."""
+    return path.parent, re.sub(r"\W", "", name)
+
+
+def _merged(cassettes: Sequence[Cassette]) -> list[Cassette]:
+    groups: dict[object, list[Cassette]] = {}
+    for index, cassette in enumerate(cassettes):
+        imported = cassette.candidate is None and all(run.source for run in cassette.runs)
+        groups.setdefault(cassette.test if imported else index, []).append(cassette)
+    return [replace(group[0], runs=tuple(run for each in group for run in each.runs)) for group in groups.values()]

@@ -1,0 +1,109 @@
+"""A file that is being imported: its records, and what went wrong with them."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.redact import Scrubber
+from pytest_replay.cassette.values import Json
+from pytest_replay.errors import ReplayError
+from pytest_replay.importers.documents import Broken, read_records
+
+T = TypeVar("T")
+_SAMPLE = 20
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError, ReplayError)
+
+
+class RunScrubber(Scrubber):
+    """Scrubs one run at a time, and each message that its requests share once."""
+
+    def __init__(self) -> None:
+        super().__init__(os.environ)
+        self._by_identity: dict[int, tuple[Json, Json]] = {}
+
+    def _message(self, message: Json) -> Json:
+        if id(message) not in self._by_identity:
+            self._by_identity[id(message)] = (message, super()._message(message))
+        return self._by_identity[id(message)][1]
+
+    def forget_messages(self) -> None:
+        self._messages, self._by_identity = {}, {}
+
+
+class Source:
+    """Importers may use `path`, `sample`, `records`, `reading` and `note`.
+
+    A record is a JSON object: a whole document, an item of a top-level array, a line, or a row of CSV.
+    """
+
+    def __init__(self, path: Path, label: str = "") -> None:
+        self.path = path
+        self.label = label or path.name  # the test's name, for formats that keep one run in a file
+        self.scrubber = RunScrubber()
+        self.errors: list[str] = []
+        self.notes: dict[str, None] = {}
+        self.unreadable: str | None = None  # why no record could be read
+        self._rest = read_records(path)
+
+    @functools.cached_property
+    def _head(self) -> list[tuple[str, Json]]:
+        try:
+            head = list(itertools.islice(self._rest, _SAMPLE))
+        except ReplayError as error:
+            self.unreadable = str(error)
+            return []
+        if head and all(isinstance(record, Broken) for _, record in head):
+            self.unreadable = f"{head[0][0]}: {head[0][1]}"
+        return head
+
+    @property
+    def sample(self) -> list[dict[str, Json]]:
+        """The first few records. There are none in a file that is not JSON, YAML, TOML or CSV."""
+        return [record for _, record in self._head if isinstance(record, dict)]
+
+    def records(self) -> Iterator[tuple[str, dict[str, Json]]]:
+        """Each record with its place, once. Those that cannot be parsed are reported and passed over."""
+        for place, record in itertools.chain(self._head, self._rest):
+            if isinstance(record, dict):
+                yield place, record
+            else:
+                self.report(place, record if isinstance(record, Broken) else "it is not an object")
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[None]:
+        """An error that bad data causes in the block is reported with `place`, and the import goes on."""
+        try:
+            yield
+        except WRONG_SHAPE as error:
+            self.report(place, cause_of(error))
+
+    def each(self, items: Iterable[tuple[str, T]], read: Callable[[T], Json]) -> Iterator[Json]:
+        for place, item in items:
+            with self.reading(place):
+                yield read(item)
+
+    def report(self, place: str, cause: object) -> None:
+        self.errors.append(self.scrubber.text(": ".join(filter(None, [files.shown(self.path), place, str(cause)]))))
+
+    def note(self, text: str) -> None:
+        """Tell the user something that does not make the import fail."""
+        self.notes[self.scrubber.text(f"{files.shown(self.path)}: {text}")] = None
+
+
+def numbered(noun: str, items: Json, within: str = "") -> Iterator[tuple[str, Json]]:
+    if not isinstance(items, list):
+        raise ValueError(f"its {noun}s are not a list")
+    return ((f"{within}, {noun} {number}".removeprefix(", "), item) for number, item in enumerate(items, 1))
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, ValueError | ReplayError):
+        return str(error)
+    return f"a value has the wrong type or shape ({error})"

@@ -1,0 +1,117 @@
+"""HTTP requests with their replies, as the events that recording them under pytest would have made."""
+
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from pytest_replay.capture import side_traffic
+from pytest_replay.capture.bodies import fields_of
+from pytest_replay.capture.world import is_kept_header
+from pytest_replay.cassette.events import Body, Exchange, ModelCall, Response
+from pytest_replay.cassette.redact import Scrubber, cookies, credentials
+from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.compare.entries import without_loopback_port
+from pytest_replay.dialects import sse
+from pytest_replay.dialects.base import Dialect, detect, read_request
+from pytest_replay.dialects.neutral import BadReply, Chat
+from pytest_replay.importers import payloads
+from pytest_replay.importers.calls import CallLog, model_call
+from pytest_replay.upstream.rewriting import body_of
+from pytest_replay.upstream.wire import Answer, Request
+
+
+class Traffic(CallLog):
+    """Teaches `scrubber` the credentials that it meets. Nothing is scrubbed here."""
+
+    def __init__(self, scrubber: Scrubber) -> None:
+        super().__init__()
+        self._scrubber = scrubber
+        self.notes: dict[str, None] = {}
+
+    def exchange(self, request: Request, answer: Answer, seconds: float | None = None) -> None:
+        """Both bodies are decoded. Raises ValueError or ReplayError for a model call that cannot be read."""
+        jar = [*request.headers.get("cookie", "").split(";")]
+        jar += [line.partition(";")[0] for line in answer.headers.get("set-cookie", "").split("\n")]
+        self._scrubber.learn([*credentials(request.headers, request.query), *cookies(jar)])
+        body = parse_object(request.content) if request.method == "POST" else None
+        if body is not None and (dialect := detect(request.url, body)):
+            self._model_call(request, answer, dialect, body, seconds)
+        elif side_traffic.kind_of(request) is None:
+            fields = fields_of(request.content, request.headers.get("content-type", ""))
+            if side_traffic.looks_like_model_call(request, fields) or (body is None and _is_model_path(request)):
+                self._foreign_call(request, answer, body)
+            else:
+                self._other(request, answer, fields)
+
+    def _model_call(
+        self, request: Request, answer: Answer, dialect: Dialect, body: dict[str, Json], seconds: float | None
+    ) -> None:
+        url = without_loopback_port(request.url)
+        chat = read_request(dialect, url, body)
+        if self._failed(chat, request, answer):
+            return
+        if not answer.content:
+            raise ValueError("the reply's body was not saved")
+        try:
+            reply = dialect.read_reply(answer.content)
+        except BadReply as error:
+            self.fail(chat, f"{chat.model} at {request.host} gave no whole reply: {error}")
+            return
+        content_type = answer.headers.get("content-type", "")
+        if "/" not in content_type:  # some suites redact every header
+            content_type = dialect.write_reply(reply, url, body)[0] if chat.stream else "application/json"
+        call = ModelCall(
+            model=chat.model,
+            text=reply.text,
+            tool_calls=reply.tool_calls,
+            offered=tuple(tool.name for tool in chat.tools),
+            embedding=dialect.embedding,
+            usage=reply.usage,
+            seconds=seconds,
+            dialect=dialect.name,
+            url=url,
+            request=body,
+            response=Response(answer.status, {"content-type": content_type}, body_of(answer.content)),
+        )
+        self.add(chat, call)
+
+    def _failed(self, chat: Chat, request: Request, answer: Answer) -> bool:
+        """A redirect is no failure and no reply: the client follows it with a call of its own."""
+        if not 0 < answer.status < 400:
+            how = f"answered {answer.status}" if answer.status else "gave no reply"
+            who = f"{chat.model} at {request.host}".removeprefix(" at ")
+            self.fail(chat, f"{who} {how}: {answer.content.decode(errors='replace')}")
+        return not 0 < answer.status < 300
+
+    def _foreign_call(self, request: Request, answer: Answer, body: dict[str, Json] | None) -> None:
+        """No dialect knows it, but a whole reply to a list of messages can still be read by its shape."""
+        where = f"POST {request.host}{urlsplit(request.url).path}"
+        chat = payloads.read_request(body)
+        if self._failed(chat, request, answer):
+            return
+        if body is None:
+            raise ValueError(f"{where} is a model call, and its request's body was not saved as JSON")
+        data = None if sse.is_stream(answer.content) else parse_object(answer.content)
+        if data and payloads.holds_message(data):
+            with suppress(ValueError):
+                if (reply := payloads.read_reply(data)) and (reply.text or reply.tool_calls):
+                    self.add(chat, model_call(chat, reply))
+                    self.notes[f"no dialect knows {where}, so it was read by its shape; a test cannot replay it"] = None
+                    return
+        raise ValueError(f"{where} is a model call in a dialect that we do not know; a plugin can add one")
+
+    def _other(self, request: Request, answer: Answer, fields: Json) -> None:
+        headers = {name: value for name, value in answer.headers.items() if is_kept_header(name, request.method)}
+        self.events.append(
+            Exchange(
+                method=request.method,
+                url=without_loopback_port(request.url.partition("?")[0]),
+                query=request.query,
+                body=fields,
+                response=Response(answer.status, headers, Body.of(answer.content)),
+            )
+        )
+
+
+def _is_model_path(request: Request) -> bool:
+    """Whether the URL alone shows a model call, for a recording that dropped the body."""
+    return request.method == "POST" and detect(request.url, {"model": "m", "messages": [], "contents": []}) is not None

@@ -1,0 +1,1 @@
+"""Replays recorded turns against a candidate, with no application."""

@@ -1,0 +1,151 @@
+"""Gets the candidate's replies: from the journal, or by calls that are retried and kept within a budget."""
+
+import asyncio
+import os
+import random
+import time
+from dataclasses import dataclass
+
+import aiohttp
+
+from pytest_replay.cassette.redact import Scrubber
+from pytest_replay.cassette.values import Json, canonical, digest
+from pytest_replay.dialects.base import reading_reply
+from pytest_replay.dialects.neutral import BadReply, Reply
+from pytest_replay.dialects.openai_chat import read_completion
+from pytest_replay.errors import ReplayError
+from pytest_replay.turns.endpoint import Attempt, Endpoint
+from pytest_replay.turns.journal import Journal
+from pytest_replay.upstream.budget import Budget, estimate
+from pytest_replay.upstream.prices import Prices
+
+_RETRIES = 5
+_RATE_LIMIT_RETRIES = 10
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 120
+_MOST_FAILURES_IN_A_ROW = 3
+_PASSING = (0, 200, 408, 409, 429)  # a 200 gets here only with a reply that is not whole
+_HOPELESS = (401, 402, 403, 404)
+
+
+class Halted(Exception):
+    """No further call is made. `Candidate.halted` says why."""
+
+
+@dataclass(frozen=True)
+class Answered:
+    """`message` is the reply as its provider wrote it, with any thinking and signatures."""
+
+    reply: Reply
+    message: dict[str, Json]
+    seconds: float
+    usd: float | None
+
+
+class Candidate:
+    def __init__(
+        self,
+        name: str,
+        endpoint: Endpoint,
+        session: aiohttp.ClientSession,
+        journal: Journal,
+        prices: Prices,
+        budget: Budget | None,
+    ) -> None:
+        self._name, self._endpoint, self._session, self._journal = name, endpoint, session, journal
+        self._prices, self._budget = prices, budget
+        self._scrubber = Scrubber(os.environ)
+        self._quiet_until = 0.0
+        self._failures = self._running = 0
+        self._settled = asyncio.Event()
+        self.halted: str | None = None
+        self.sent = self.reused = 0
+
+    async def ask(self, turn: str, arguments: dict[str, Json]) -> Answered:
+        """Raises ReplayError where this call failed, and Halted where all have stopped."""
+        request = canonical(arguments)
+        key = digest(f"{turn} {self._endpoint} {request}")
+        if (entry := self._journal.get(key)) and (answered := self._read(entry)):
+            self.reused += 1
+            return answered
+        held, cost = await self._hold(request.encode()), 0.0
+        self._running += 1
+        try:
+            entry, answered = await self._call(arguments)
+            self._journal.add(key, entry)
+            self.sent += 1
+            guess = estimate(request.encode(), canonical(answered.message))
+            cost = self._prices.cost(self._name, answered.reply.usage or guess) or 0
+            return answered
+        finally:
+            self._running -= 1
+            if self._budget:
+                self._budget.settle(held, cost)
+                self._settled.set()
+
+    def _read(self, entry: dict[str, Json]) -> Answered | None:
+        try:
+            with reading_reply():
+                reply = read_completion(entry["completion"])
+                message, seconds = entry["completion"]["choices"][0]["message"], float(entry["seconds"])
+        except BadReply:
+            return None
+        return Answered(reply, message, seconds, self._prices.cost(self._name, reply.usage))
+
+    async def _hold(self, request: bytes) -> float:
+        """The first call goes alone, as only a reply shows what a call costs."""
+        while self._budget and not self.halted:
+            if self.sent or not self._running:
+                try:
+                    return self._budget.hold(self._name, request)
+                except ReplayError:
+                    if not self._running:
+                        self.halted = f"the budget of ${self._budget.usd:g} does not cover another call"
+                        self._settled.set()
+                        break
+            self._settled.clear()
+            await self._settled.wait()
+        if self.halted:
+            raise Halted
+        return 0
+
+    async def _call(self, arguments: dict[str, Json]) -> tuple[dict[str, Json], Answered]:
+        tries = 0
+        while True:
+            while (quiet := self._quiet_until - time.monotonic()) > 0 and not self.halted:
+                await asyncio.sleep(quiet)
+            if self.halted:
+                raise Halted
+            started = time.monotonic()
+            attempt = await self._endpoint.attempt(self._session, arguments)
+            entry = {
+                "completion": self._scrubber.value(attempt.completion),
+                "seconds": round(time.monotonic() - started, 3),
+            }
+            if attempt.completion and (answered := self._read(entry)):
+                self._failures = 0
+                return entry, answered
+            tries += 1
+            pause = self._pause(attempt, tries)
+            if attempt.status == 429 or attempt.wait is not None:  # the limit is on all of our calls
+                self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
+            else:
+                await asyncio.sleep(pause)
+
+    def _pause(self, attempt: Attempt, tries: int) -> float:
+        """How long to wait before trying again. Raises where there is to be no further try."""
+        status, wait = attempt.status, attempt.wait
+        how = f"answered {status}" if status > 200 else "gave no whole reply" if status else "could not be reached"
+        said = " ".join(self._scrubber.text(attempt.error or canonical(attempt.completion)).split())[:400]
+        failure = f"{self._endpoint} {how}: {said}"
+        passing = status in _PASSING or status >= 500
+        most = _RATE_LIMIT_RETRIES if status == 429 else _RETRIES if status or self.sent else 2
+        if wait is not None and wait > _LONGEST_PAUSE:
+            self.halted = f"{failure} (it asks us to wait {wait:.0f} s)"
+        elif passing and tries <= most:
+            backoff = min(_FIRST_PAUSE * 2.0 ** (tries - 1), _LONGEST_PAUSE / 4) * random.uniform(1, 1.5)
+            return wait if wait is not None and wait >= 0 else backoff
+        self._failures += passing
+        if status in _HOPELESS or self._failures >= _MOST_FAILURES_IN_A_ROW or not (status or self.sent):
+            self.halted = self.halted or failure
+        raise Halted if self.halted else ReplayError(failure)

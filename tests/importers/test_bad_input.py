@@ -1,0 +1,130 @@
+"""What is broken is named with its place, what is hostile is refused, and the rest is imported."""
+
+import gzip
+import json
+
+import brotli
+import pytest
+import yaml
+
+from pytest_replay.cassette import format
+from pytest_replay.errors import ReplayError
+from pytest_replay.importers import documents, unpack
+from tests.importers.samples import CHAT, GENAI, exchanges, interaction, lines, otlp, refunding, span
+
+GOOD = json.dumps(refunding())
+_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+_OUTLINE = [{"role": "assistant", "parts": [{"type": "tool_call", "name": "issue_refund"}]}]
+REFUSED = {
+    "unknown": ({"rows": [1]}, "the format is unknown. The known ones are: .*VCR cassette; HAR; .*chat JSON Lines"),
+    "empty": ("\n", "the file is empty"),
+    "binary": (b"\x89PNG\0\0\0", "binary data"),
+    "lfs": ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    "cut json": ('{\n "log": {\n  "entries": [', "line 3: the JSON is cut short"),
+    "bad yaml": ("interactions:\n- request: [\n- b: c\n", r"line \d: it is not YAML"),
+    "deep json": ("[" * 100_000, "nested more than 100 deep"),
+    "deep record": ('{"messages": ' + "[" * 200 + "]" * 200 + "}", "nested more than 100 deep"),
+    "deep yaml": ("a: " + "[" * 100_000, "line 1: .*(nested more than 100 deep|nesting depth)"),
+    "aliases": (_ALIASES, "aliases make it over 20 times larger"),
+    "endless alias": ("a: &a [*a]", "aliases"),
+    "cut gzip": (gzip.compress(GOOD.encode())[:-20], "cut short"),
+    "no requests": ("interactions: []", "it holds no request"),
+    "no content": (otlp(span(1, CHAT)), "trace t1: it was exported without message content"),
+    "outline only": (otlp(span(1, CHAT | {"gen_ai.output.messages": _OUTLINE})), "without message content"),
+    "no model": (otlp(span(1, {"http.method": "GET"})), "it holds no model call"),
+    "traces alone": ({"data": [{"id": "t", "htmlPath": "/t", "observations": ["o1"]}]}, "without their observations"),
+    "body dropped": ({"interactions": [interaction(exchanges()[0][0], "")]}, "interaction 1: the reply's body was not"),
+    "other wire": (
+        {"interactions": [interaction({"model": "m", "prompt": "Hi"}, "{}", url="https://llm.example/generate")]},
+        "POST llm.example/generate is a model call in a dialect that we do not know",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_refusal_names_the_file_and_the_cause(read, case):
+    content, cause = REFUSED[case]
+    with pytest.raises(ReplayError, match=f"^given.json: .*{cause}"):
+        read(content)
+
+
+def test_limits_on_size_and_decompression(read, monkeypatch):
+    monkeypatch.setattr(unpack, "MAX_BODY", unpack.MEGABYTE)
+    zeros = b" " * 4 * unpack.MEGABYTE
+    with pytest.raises(ReplayError, match="unpacks to over 100 times its size"):
+        read(gzip.compress(zeros))
+    for encoding, bomb in (("gzip", gzip.compress(zeros)), ("br", brotli.compress(zeros, quality=1))):
+        with pytest.raises(ReplayError, match="interaction 1: a body unpacks to more than the limit of 1 MB"):
+            read(yaml.safe_dump({"interactions": [interaction({}, bomb, **{"content-encoding": encoding})]}))
+    monkeypatch.setattr(documents, "MAX_JSON", unpack.MEGABYTE)
+    with pytest.raises(ReplayError, match="larger than the limit of 1 MB"):
+        read(b"[" + zeros + b"]")
+
+
+def test_broken_lines_are_reported_and_the_rest_imported(read):
+    broken = [GOOD[:50], GOOD, "", "7", '{"messages": [{"role": "robot", "content": ""}]}', "{}", GOOD, "caf\udce9"]
+    found = read("\n".join(broken).encode(errors="surrogateescape"))
+    assert len(found.runs) == 2
+    assert found.errors == [
+        "given.json: line 1: the JSON is cut short",
+        "given.json: line 4: it is not an object",
+        "given.json: line 5: message 1 has the unknown role 'robot'",
+        "given.json: line 6: it has no messages",
+        "given.json: line 8: the text is not UTF-8",
+    ]
+
+
+def test_an_array_that_is_cut_short_keeps_its_whole_records(read):
+    trials = [{"task_id": 1, "traj": refunding()["messages"]}, {"task_id": 2}, {"task_id": 3, "traj": ["cut here"]}]
+    found = read(json.dumps(trials)[:-8])
+    assert [run.task for run in found.runs] == ["1"]
+    assert found.errors == [
+        "given.json: record 2 (line 1): it lacks 'traj'",
+        "given.json: line 1: the JSON is cut short",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_files_as_windows_saves_them(read, encoding):
+    found = read(lines(refunding(), refunding()).replace("\n", "\r\n").encode(encoding))
+    assert (len(found.runs), found.errors) == (2, [])
+
+
+def test_a_python_tag_executes_nothing(read, tmp_path):
+    cassette = yaml.safe_dump({"interactions": [interaction(*exchanges()[0])]})
+    found = read(f"{cassette}note: !!python/object/apply:os.mkdir ['{tmp_path / 'made'}']\n")
+    assert len(found.runs[0].commits) == 1
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_provider_failure_marks_the_run_unless_it_was_retried_away(read):
+    first, second = exchanges()
+    outage = interaction(second[0], '{"error": "overloaded"}', status=529)
+    whole = [interaction(body, raw.decode()) for body, raw in (first, second)]
+    [failed] = read({"interactions": [whole[0], outage]}).runs
+    [retried] = read({"interactions": [whole[0], outage, whole[1]]}).runs
+    assert failed.left_out and "answered 529" in failed.failure
+    assert (retried.failure, len(retried.chats)) == (None, 2)
+    [traced] = read(otlp(span(1, CHAT, status={"code": "STATUS_CODE_ERROR", "message": "overloaded"}))).runs
+    assert traced.failure == "the call to scripted failed: overloaded"
+
+
+def test_a_run_with_a_part_missing_is_not_taken_for_whole(read):
+    body, raw = exchanges()[0]
+    found = read({"interactions": [interaction(body, raw.decode()), {"request": {}}]})
+    assert found.errors == ["given.json: interaction 2: it lacks 'response'"]
+    assert found.runs[0].left_out
+    assert read(otlp(span(1, GENAI), span(2, CHAT))).runs[0].left_out
+
+
+def test_secrets_are_scrubbed_from_events_names_and_failures(read):
+    key, shaped = "k3y-0f-the-gateway", "sk-" + "B2" * 15
+    (first, raw), (second, _) = exchanges(result=f"refunded with {key}")
+    cassette = [
+        interaction(first, raw.decode(), headers={"Authorization": [f"Bearer {key}"]}),
+        interaction(second, f"bad key {key}", status=401),
+    ]
+    for content in ({"interactions": cassette}, refunding(asked=f"{shaped} is my key")):
+        written = format.dumps(read(content).cassettes[0]).decode()
+        assert "[secret]" in written
+        assert key not in written and "b2b2" not in written.lower()
