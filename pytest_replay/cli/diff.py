@@ -21,7 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="GLOB",
         help="compare only commits and tools so named; repeatable",
     )
-    parser.add_argument("--gate", choices=["strict"], default="strict", help="how the candidate is judged")
+    parser.add_argument(
+        "--gate",
+        choices=["strict", "statistical"],
+        default="strict",
+        help="strict fails any difference; statistical, only more than the golden's own noise",
+    )
     parser.add_argument(
         "--report", action="append", type=Path, default=[], metavar="PATH", help="write a report; repeatable"
     )
@@ -38,7 +43,9 @@ def run(options: argparse.Namespace) -> int:
     given = {"commits": list(dict.fromkeys(options.commits))} if options.commits else {}
     folders = options.golden.is_dir(), options.candidate.is_dir()
     results = [
-        r for name, found in by_name.items() for r in compare_sets(golden.cassettes, found, name, given, folders)
+        r
+        for name, found in by_name.items()
+        for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate)
     ]
     outcome = outcome_of(results, list(by_name))
     for result in outcome.results:
@@ -50,6 +57,9 @@ def run(options: argparse.Namespace) -> int:
     if errors := golden.errors + candidate.errors:
         raise ReplayError("\n".join(errors))
     if any(result.verdict in ("diverged", "failed") for result in results):
+        return 1
+    if any(each.figures and each.failure for each in outcome.candidates):
+        print("To see each test's differences, use --gate=strict")
         return 1
     if not (options.commits or has_commits(golden.cassettes)):
         raise ReplayError("the golden has no commits, so nothing was compared; name its tools with --commits")

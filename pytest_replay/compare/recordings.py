@@ -1,6 +1,7 @@
 """Compares two recordings, with no test to run."""
 
 import fnmatch
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract, contract_of, nearest
 from pytest_replay.compare.result import Result
 from pytest_replay.compare.runs import compare_run
+from pytest_replay.compare.statistical import Gate, GateName
 from pytest_replay.compare.stored import stored_arguments
 from pytest_replay.errors import ReplayError
 
@@ -21,16 +23,19 @@ def compare_sets(
     name: str,
     given: Mapping[str, Any],
     folders: tuple[bool, bool] = (False, False),
+    gate: GateName = "strict",
 ) -> Iterator[Result]:
     """Pairs by test id. A side that is one cassette, and not a folder, picks its test out of the other side."""
     many_old, many_new = folders[0] or len(goldens) != 1, folders[1] or len(candidates) != 1
     if not (many_old or many_new):
-        yield compare_cassettes(goldens[0], candidates[0], name, given)
+        yield compare_cassettes(goldens[0], candidates[0], name, given, gate)
         return
     old, new = _by_test(goldens, "golden"), _by_test(candidates, "candidate")
+    marked = [given.get("gate", (new[test].marker or old[test].marker).get("gate")) for test in old.keys() & new.keys()]
+    peers = sum(map(Gate(gate).is_statistical, marked))
     for test in old | new:
         if test in old and test in new:
-            yield compare_cassettes(old[test], new[test], name, given)
+            yield compare_cassettes(old[test], new[test], name, given, gate, peers)
         elif test in new and (many_old or not old.keys() & new.keys()):
             yield Result(test, name, "unrecorded", message="The golden has no such test.")
         elif test in old and many_new:
@@ -76,8 +81,18 @@ def usable_runs(cassette: Cassette, side: str) -> tuple[list[Run], list[str]]:
     return runs, [f"{len(failures)} of {len(cassette.runs)} {side} runs left out after a failure: {failures[0]}"]
 
 
-def compare_cassettes(golden: Cassette, candidate: Cassette, name: str, given: Mapping[str, Any]) -> Result:
-    """`given` holds marker arguments, which win over those that the cassettes keep."""
+def compare_cassettes(
+    golden: Cassette,
+    candidate: Cassette,
+    name: str,
+    given: Mapping[str, Any],
+    gate: GateName = "strict",
+    peers: int = 1,
+) -> Result:
+    """`given` holds marker arguments, which win over those that the cassettes keep.
+
+    `peers` counts the tests under the statistical gate, which share its chance of a false alarm.
+    """
     blank = Result(golden.test, name, "same")
     try:
         arguments, notes = stored_arguments(candidate.marker or golden.marker)
@@ -86,9 +101,21 @@ def compare_cassettes(golden: Cassette, candidate: Cassette, name: str, given: M
         notes += old_notes + new_notes
         goldens, candidates = _with_commits(old, contract), _with_commits(new, contract)
         comparisons = [compare_run(goldens, run, contract) for run in candidates]
-        result = judge.judged(
-            replace(blank, notes=tuple(notes)), goldens, candidates, comparisons, contract, len(candidates)
-        )
+        tally, used = None, len(candidates)
+        # The runs stored for a test that the swap did not touch are the golden's own.
+        is_copy = candidate.candidate and candidate.candidate.verdict == "unaffected"
+        if Gate(gate).is_statistical(contract.gate) and not (is_copy or any(run.failure for run in candidates)):
+            unlimited = Gate(gate, max_runs=sys.maxsize)  # these runs are paid for
+            tally = judge.tally_of(goldens, contract, unlimited, judge.unselected(candidate, used), peers)
+            notes += [judge.ONE_RUN] * (not tally)
+        if tally:
+            used = 0
+            while tally.wants_more and used < len(candidates):
+                tally.add(candidates[used], comparisons[used].matches)
+                used += 1
+        blank = replace(blank, notes=tuple(notes))
+        result = judge.judged(blank, goldens, candidates[:used], comparisons[:used], contract, used, tally)
+        result = replace(result, advice=judge.noise_hint(result, goldens, contract, "--gate=statistical"))
     except ReplayError as error:
         return replace(blank, verdict="error", message=str(error))
     if failure := next(filter(None, (run.failure for run in candidates)), None):
