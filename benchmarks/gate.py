@@ -158,10 +158,10 @@ def main() -> None:
     }
     names = [f"{name}, {sized(suites)} suites" for name, (_, suites) in designs.items()]
     heading("Suites that are red, and candidate runs a test, for 50 tests", "change", *names, "one plain diff")
-    for change in CHANGES:
+    for change in CHANGES:  # a small share, as in the first row, takes more suites to measure
         cells = []
         for design, suites in designs.values():
-            found = simulate(change, design, sized(suites))
+            found = simulate(change, design, sized(max(suites, 400) if change == "none" else suites))
             named = f"; named {found['named']:.0%}" if CHANGES[change] is one_changed else ""
             cells.append(f"{found['red']:.0%} ({found['runs']:.2f}{named})")
         row(change, *cells, f"{plain_diff(change, sized(500)):.0%}")

@@ -6,6 +6,7 @@ labellings that show at least the excess that the true one does. Sums are whole 
 
 import functools
 import math
+import operator
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -118,7 +119,8 @@ def _spreads(sample: Sample, most: int) -> tuple[_Spread, _Spread]:
     totals = [sum(row) for row in matrix]
 
     def sums(chosen: Sequence[int]) -> tuple[int, int]:
-        return sum(matrix[i][j] for i in chosen for j in chosen), sum(totals[i] for i in chosen)
+        pick = operator.itemgetter(*chosen)
+        return sum(map(sum, map(pick, pick(matrix)))), sum(pick(totals))
 
     def values(among: int, to_all: int) -> tuple[int, int]:
         excess = (to_all - among) * (goldens - 1) - among * runs

@@ -161,7 +161,7 @@ def figures_of(samples: Sequence[Sample], max_excess: float) -> Figures:
     return Figures(
         tests=len(samples),
         noise=fmean(sample.noise for sample in samples),
-        excess=fmean(excesses),
+        excess=round(fmean(excesses), 9) + 0.0,
         interval=interval(excesses),
         p_value=suite_p_value(samples, allowed=max_excess),
         steady=len(steady),

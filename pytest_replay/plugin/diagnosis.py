@@ -65,7 +65,7 @@ class Diagnoser:
 
     def _unchanged(self, golden: _Side) -> Diagnosis:
         """Both sides are one. The failure itself shows that it comes, so a run that matches shows that it goes."""
-        counts = replace(self._rerun(golden), label="the golden's model and prompt, which are also today's")
+        counts = replace(self._rerun(golden), label="the golden's model and prompt, unchanged")
         cause: Cause = "variance" if counts.departed < counts.runs else "inconclusive" if counts.error else "functional"
         return self._explained(cause, golden, (counts,))
 
@@ -93,10 +93,10 @@ class Diagnoser:
         if cause == "variance":
             finding = "this test varies from run to run, on the golden's own model and prompt too"
             return Diagnosis(cause, finding, self._advice.steady_it(len(self._goldens)), counts)
+        if any(each.error for each in counts[1:]):
+            return Diagnosis(cause, "the reruns could not all be made", "Put that right, and diagnose again.", counts)
         if golden.counts.error:
             return self._without_golden_model(counts)
-        if any(each.error for each in counts):
-            return Diagnosis(cause, "the candidate could not be rerun", "Put that right and diagnose again.", counts)
         finding = "these counts could be chance, so they do not show whether the candidate is at fault"
         return Diagnosis(cause, finding, self._advice.steady_it(len(self._goldens)), counts)
 
@@ -110,8 +110,9 @@ class Diagnoser:
         untested = f"{', '.join(models_of(self._goldens))} could not be rerun"
         if replayed.departed:
             return Diagnosis("functional", f"{untested}, but it happens on its stored replies too", _OLD_CODE, counts)
-        left = "the candidate or chance" if replayed.runs else "the candidate, your code or chance"
-        advice = "If that model is retired, judge by the candidate's own count, and by the differences above."
+        suspect = "the candidate" if self._back.model or self._back.prompt else "the provider"
+        left = f"{suspect} or chance" if replayed.runs else f"{suspect}, your code or chance"
+        advice = "If that model is retired, judge by the other counts and by the differences above."
         return Diagnosis("inconclusive", f"{untested}, so whether the cause is {left} was not tested", advice, counts)
 
     def _side(self, label: str, swap: Swap) -> _Side:

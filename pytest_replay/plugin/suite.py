@@ -19,6 +19,7 @@ from pytest_replay.report.text import safe
 from pytest_replay.upstream.swaps import ANY_MODEL, target
 
 SUITE_ITEM = "replay::suite"
+_DIAGNOSE = "To learn whether the model, the prompt, your code or chance is the cause, add --replay-diagnose"
 _MODES = {
     "offline": "offline; no call leaves this machine",
     "record": "recording tests that have no cassette",
@@ -97,7 +98,7 @@ class Suite:
         lines = [*gate_lines(outcome)] or [str(outcome.failure)]
         if outcome.figures:
             candidate = next(each for each in self._settings.candidates if each.name == outcome.name)
-            lines += suite_advice(self._settings, candidate, self._selection)
+            lines += ["What to do:", *suite_advice(self._settings, candidate, self._selection)]
         return "\n".join(map(safe, lines))
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -110,7 +111,9 @@ class Suite:
                 session.exitstatus = session.exitstatus or pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if lines := [*(summary_lines(self.outcome) if self._results else ()), *self._lines]:
+        can_diagnose = self._settings.mode in ("live", "changed") and not self._settings.diagnose
+        hint = [_DIAGNOSE] * (can_diagnose and any(result.verdict == "diverged" for result in self._results))
+        if lines := [*(summary_lines(self.outcome) if self._results else ()), *hint, *self._lines]:
             terminalreporter.write_sep("=", "replay")
             for line in lines:
                 terminalreporter.write_line(line)

@@ -41,17 +41,20 @@ def _decision(candidate: CandidateOutcome, figures: Figures, evidence: Sequence[
         return f"No answer yet: {plural(len(failing), 'test')} could not be judged."
     if figures.too_small and all(each.limit or each.cut_short for each in evidence):
         return "This pass says nothing: with so few tests and runs, or so much noise, the gate could not have failed."
-    beyond = "replay_max_excess allows" if figures.max_excess else "the golden's own noise explains"
-    return f"Nothing here stops you shipping: no more difference showed than {beyond}. A smaller change may remain."
+    if figures.too_small:
+        return "A weak pass: no test changed for certain, but the suite is too small or noisy to show anything less."
+    beyond = "noise and replay_max_excess cover" if figures.max_excess else "noise can explain"
+    return f"Nothing here stops you shipping: it differs no more than {beyond}. A smaller change may remain."
 
 
 def _figure_lines(figures: Figures) -> Iterator[str]:
     low, high = figures.interval
     allowed = f"; {_points(figures.max_excess)} is allowed" if figures.max_excess else ""
+    likely = f"{_points(low)} to {_points(high)} (95% interval)"
     rows = [
         ("noise", _share(figures.noise), f"how often two golden runs differ, over {plural(figures.tests, 'test')}"),
         ("candidate", _share(figures.noise + figures.excess), "how often a candidate run differs from a golden run"),
-        ("excess", _points(figures.excess), f"the gap; 95% interval {_points(low)} to {_points(high)}{allowed}"),
+        ("excess", _points(figures.excess), f"the gap{allowed}; on tasks like these, {likely}"),
         ("", "", _chance(figures.p_value, SUITE_LEVEL)),
     ]
     if figures.steady and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails):
@@ -65,14 +68,15 @@ def _figure_lines(figures: Figures) -> Iterator[str]:
 
 def _chance(p: float, level: float) -> str:
     value = "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
-    return f"{'more than chance explains' if p <= level else 'could be chance'} ({value}; fails at {level} or less)"
+    finding = "more than chance explains" if p <= level else "overall, this could be chance"
+    return f"{finding} ({value}; fails at {level} or less)"
 
 
 def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
     found = [(result, each) for result, each in tests if each.sample.excess > 0 or result.verdict != "same"]
     found.sort(key=lambda test: (test[0].passed, -test[1].sample.excess))
     if found:
-        yield "Tests that carry the difference, with their excess:"
+        yield "Tests that carry the difference, with their excess before any rerun:"
     for result, evidence in found[:_MOST_TESTS]:
         places = ", ".join(dict.fromkeys(map(place_text, result.differences)))
         what = f"{result.diverged_runs} of {plural(result.runs, 'run')} matched no golden run: {cut(places)}"
@@ -83,9 +87,10 @@ def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
 
 
 def _limits(figures: Figures, tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
-    if figures.too_small:
+    passes = not (figures.suite_fails or figures.steady_fails)
+    if passes and figures.too_small:
         yield "The suite is too small or too noisy to fail as a whole. More tests, or more runs of each, would help."
-    elif not (figures.suite_fails or figures.steady_fails):
+    elif passes:
         yield f"An excess of up to {_points(figures.interval[1])} is not ruled out. More runs of each test narrow that."
     if horizons := sorted({each.horizon for _, each in tests if not each.limit}):
         runs = " to ".join(map(str, dict.fromkeys([horizons[0], horizons[-1]])))
@@ -95,7 +100,7 @@ def _limits(figures: Figures, tests: Sequence[tuple[Result, Evidence]]) -> Itera
     if short := [each for _, each in tests if each.limit == "runs"]:
         yield (
             f"{plural(len(short), 'test')} with too few golden runs to judge alone: with {short[0].sample.goldens}, "
-            f"the horizon is {short[0].horizon} runs, above replay_max_runs. Record more golden runs."
+            f"the horizon is {short[0].horizon} runs, above replay_max_runs. Raise that, or record more."
         )
     if stored := [(short_name(result), each.horizon) for result, each in tests if each.cut_short]:
         yield (

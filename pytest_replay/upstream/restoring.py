@@ -59,8 +59,7 @@ def _models(goldens: Sequence[Run], asked: list[str]) -> dict[str, str] | None:
     come = [model for model in asked if model not in answered and model not in adopted.values()]
     if gone and come and len(gone) != len(come):
         return None
-    pairs = {model: answered[model] for model in asked if model in answered}
-    pairs |= {model: answered[old] for model, old in zip(come, gone, strict=False)}
+    pairs = answered | {model: answered[old] for model, old in zip(come, gone, strict=False)}
     return {model: old for model, old in pairs.items() if model != old}
 
 
@@ -73,9 +72,13 @@ def _prompt(goldens: Sequence[Run], today: Sequence[Run], volatile: Patterns) ->
     gone, come = ([text for key, text in a.items() if key not in b] for a, b in ((wanted, now), (now, wanted)))
     # The golden's own swap comes first, as it may have replaced text outside the system prompt.
     options = [then, Swap(), *(Swap({}, old, new) for old in gone for new in (*come, None))]
-    # A run that ends early shows only some of an application's prompts.
-    fits = (each for each in options if (found := texts(today, each)).keys() <= wanted.keys() and (found or not wanted))
-    return next(fits, None)
+
+    def fits(swap: Swap) -> bool:
+        """A run that ends early shows only some of an application's prompts, or none."""
+        found = texts(today, swap)
+        return found.keys() <= wanted.keys() if found else not (wanted and _asked(today))
+
+    return next(filter(fits, options), None)
 
 
 def _chats(runs: Sequence[Run], swap: Swap) -> Iterator[Chat]:
