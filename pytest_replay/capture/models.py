@@ -138,6 +138,7 @@ class Models:
 
     def _send(self, request: Request, dialect: Dialect, body: dict[str, Json], asked: ModelCall, chat: Chat) -> Action:
         self._check_remote_tools(chat)
+        self._setup.callers.add(Caller(request.host, tuple(credentials(request.headers, request.query))))
         swap = None if dialect.embedding else self._setup.swap
         target = swaps.target(swap, chat.model)
         if target and not target.rerouted and self._setup.network.api_base:

@@ -8,6 +8,7 @@ from pytest_replay.capture.functions import Target
 from pytest_replay.cassette.events import Run, Swap
 from pytest_replay.compare.contract import Contract
 from pytest_replay.upstream.budget import Budget
+from pytest_replay.upstream.keys import Caller
 from pytest_replay.upstream.prices import Prices
 from pytest_replay.upstream.wire import Request
 
@@ -18,6 +19,7 @@ class Network:
 
     passthrough: Sequence[str] = ()
     match_headers: Sequence[str] = ()
+    keep_headers: Sequence[str] = ()
     api_base: str | None = None
     drop_params: Sequence[str] = ()
     prices: Prices = field(default_factory=Prices)
@@ -45,6 +47,7 @@ class Setup:
     swap: Swap | None = None
     max_calls: int | None = None
     network: Network = field(default_factory=Network)
+    callers: set[Caller] = field(default_factory=set)  # gains the credentials of each live model call
 
     @property
     def sealed(self) -> bool:

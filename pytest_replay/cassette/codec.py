@@ -25,6 +25,8 @@ def to_data(value: Any) -> Json:
     """Fields that hold their default are left out."""
     if isinstance(value, tuple):
         return [to_data(item) for item in value]
+    if isinstance(value, dict) and dataclasses.is_dataclass(next(iter(value.values()), None)):
+        return {key: to_data(item) for key, item in value.items()}
     if not dataclasses.is_dataclass(value):
         return value
     cls: type = type(value)

@@ -72,6 +72,7 @@ class Log(_Event):
 
     name: str
     digest: str | None = None
+    read_to_end: bool = False  # said of a callable, whose events are stored only as far as they were read
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -178,6 +179,14 @@ class Swap:
 
 
 @dataclass(frozen=True, slots=True)
+class Ruling:
+    """A judge's answer on two texts."""
+
+    allowed: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """One execution of a test.
 
@@ -192,11 +201,14 @@ class Run:
     swap: Swap | None = None
     functions: dict[str, str] = field(default_factory=dict)
     watches: tuple[str, ...] = ()
+    # The UUIDs in its events that the run was seen to make. Those made in setting up say where, and in what turn.
+    minted: dict[str, str] = field(default_factory=dict)
     failure: str | None = None
     source: str | None = None
     task: str | None = None
     trial: int | None = None
     reward: float | None = None
+    rulings: dict[str, Ruling] = field(default_factory=dict)  # in a stored candidate, by a digest of the question
 
     @property
     def left_out(self) -> bool:
@@ -227,6 +239,7 @@ class Origin:
     golden_digest: str
     verdict: str
     planned: int | None = None  # how many of its runs were made whatever the earlier ones showed
+    broken_rule: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from pytest_replay.compare.commits import answer_fields, is_rejected, tool_field
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.differences import CommitLists
 from pytest_replay.compare.fields import Fields
+from pytest_replay.compare.prose import Judge
 from pytest_replay.compare.reads import is_look_up
 from pytest_replay.compare.result import Departure, Stage
 from pytest_replay.compare.volatile import Links
@@ -91,7 +92,7 @@ class _Steps:
     def __init__(self, golden: Run, candidate: Run, contract: Contract) -> None:
         self._runs, self._contract = (golden, candidate), contract
         self._links = Links(golden, candidate, contract)
-        self._fields = Fields(contract.tolerances, self._links)
+        self._fields = Fields(contract.tolerances.deferring(Judge), self._links)
 
     def walk(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
         """The first difference, call by call."""

@@ -1,14 +1,18 @@
 """Compares the fields of two commits."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from typing import Final
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Final
 
 from pytest_replay.cassette.values import Json
 from pytest_replay.compare.pairing import pair
 from pytest_replay.compare.paths import Path, Tolerances
+from pytest_replay.compare.prose import Judge, Prose
 from pytest_replay.compare.tolerances import Custom, Ignore, Test, Unordered
-from pytest_replay.compare.volatile import Links
+
+if TYPE_CHECKING:  # a contract holds rules, which compare values by this module
+    from pytest_replay.compare.volatile import Links
 
 ABSENT: Final = object()
 
@@ -39,7 +43,13 @@ def without_nulls(value: Json) -> Json:
 @dataclass(frozen=True)
 class Fields:
     tolerances: Tolerances
-    links: Links
+    links: "Links"
+
+    @cached_property
+    def stages(self) -> "tuple[Fields, ...]":
+        """To be tried in turn until one finds a difference, so that a judge is asked last."""
+        free = self.tolerances.deferring(Judge)
+        return (self,) if free is self.tolerances else (Fields(free, self.links), self)
 
     def skeleton(self, value: Json, path: Path) -> Hashable:
         """Equal for any two values that are within tolerance, so that most pairs need no closer look."""
@@ -56,10 +66,11 @@ class Fields:
         return exact_key(value)
 
     def same(self, golden: Json, candidate: Json, path: Path) -> bool:
-        return next(self._walk(golden, candidate, path, explain=False), None) is None
+        return not any(next(stage._walk(golden, candidate, path, explain=False), None) for stage in self.stages)
 
     def changes(self, golden: Json, candidate: Json, path: Path) -> list[Change]:
-        return list(self._walk(golden, candidate, path, explain=True))
+        found = (list(stage._walk(golden, candidate, path, explain=True)) for stage in self.stages)
+        return next(filter(None, found), [])
 
     def _walk(self, golden: Json, candidate: Json, path: Path, explain: bool) -> Iterator[Change]:
         tolerance, below = self.tolerances.at(path)
@@ -79,6 +90,9 @@ class Fields:
             old, new = _members(golden), _members(candidate)
             for key in old | new:
                 yield from self._walk(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key), explain)
+        elif isinstance(tolerance, Prose) and isinstance(golden, str) and isinstance(candidate, str):
+            if why := tolerance.objection(golden, self.links.in_golden_terms(candidate, golden)):
+                yield replace(change, allowed=f"{tolerance}; {why}")
         elif not self._allows(golden, candidate, path):
             yield change
 

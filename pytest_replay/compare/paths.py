@@ -1,12 +1,14 @@
 """Finds the tolerance that governs a field."""
 
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from pytest_replay.cassette.values import Json
+from pytest_replay.compare.prose import Prose, Reader
 from pytest_replay.compare.tolerances import Tolerance
 
 Path: TypeAlias = tuple[str, ...]  # a commit's name, then keys and indexes
+T = TypeVar("T", bound=Tolerance)
 
 
 def _covers(pattern: Path, path: Path) -> bool:
@@ -39,6 +41,18 @@ class Tolerances:
             below = any(len(p) > len(path) and _covers(p[: len(path)], path) for p in self.by_path)
             self._found[path] = (own, below)
         return self._found[path]
+
+    def of(self, kind: type[T]) -> list[T]:
+        return [each for each in self.by_path.values() if isinstance(each, kind)]
+
+    def using(self, reader: Reader) -> "Tolerances":
+        return Tolerances({path: t.using(reader) if isinstance(t, Prose) else t for path, t in self.by_path.items()})
+
+    def deferring(self, kind: type) -> "Tolerances":
+        """These, with no model consulted for those of `kind`. Never the last word on a verdict."""
+        waiting = {path: t for path, t in self.by_path.items() if isinstance(t, Prose) and not t.deferred}
+        deferred = {path: t.using(t.reader, deferred=True) for path, t in waiting.items() if isinstance(t, kind)}
+        return Tolerances(self.by_path | deferred) if deferred else self
 
     def unused(self, paths: set[Path]) -> list[Path]:
         return [pattern for pattern in self.by_path if not any(_covers(pattern, path) for path in paths)]

@@ -1,6 +1,6 @@
 """Answers requests from recorded runs."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
@@ -10,6 +10,7 @@ from pytest_replay.cassette.values import Json, parse_object
 from pytest_replay.compare.commits import http_commit_name
 from pytest_replay.compare.entries import http_fields, path_pattern
 from pytest_replay.compare.fields import Fields
+from pytest_replay.compare.prose import Prose
 from pytest_replay.compare.reads import rpc_method
 from pytest_replay.compare.volatile import Links, Sightings
 from pytest_replay.dialects.base import named, read_request
@@ -52,14 +53,14 @@ class Playback:
     def __init__(self, run: Run, current: Sightings, *, models: bool) -> None:
         self._contract = current.contract
         self._bindings = Bindings(run, current)
-        self._fields = Fields(self._contract.tolerances, Links(Run(), Run(), self._contract))
+        self._fields = Fields(self._contract.tolerances.deferring(Prose), Links(Run(), Run(), self._contract))
         self._swap = run.swap
         self._models = Index[ModelCall](self._bindings)
         for call in run.of(ModelCall) if models else ():
             forms = adopted_forms(call, run.swap)
             self._models.add(call, [_model_form(url, call.headers, body) for url, body in forms])
         self._http = Index[Exchange](self._bindings)
-        self._successes: dict[Hashable, list[Exchange]] = defaultdict(list)
+        self._successes: dict[Hashable, deque[Exchange]] = defaultdict(deque)
         self._last_success: dict[tuple[str, str], Exchange] = {}
         for exchange in run.of(Exchange):
             self._http.add(exchange, [_http_form(exchange)])
@@ -79,7 +80,10 @@ class Playback:
     def write_within_tolerance(self, asked: Exchange) -> Exchange | None:
         """A refusal is never borrowed: what differs may be just what the server refused."""
         name = http_commit_name(asked, self._contract)
-        for found in self._successes.get(self._skeleton(asked), ()) if name else ():
+        others = self._successes.get(self._skeleton(asked), deque()) if name else deque()
+        for _ in range(len(others)):
+            found = others[0]
+            others.rotate(-1)  # so that writes made in the golden's order each find theirs first
             if self._fields.same(http_fields(found), http_fields(asked), (name or "",)):
                 return self._answered(asked, found, invented=found.invented)
         return None
@@ -90,7 +94,7 @@ class Playback:
 
     def _skeleton(self, exchange: Exchange) -> Hashable:
         name = http_commit_name(exchange, self._contract)
-        return name and (name, self._fields.skeleton(http_fields(exchange), (name,)))
+        return name and (name, exchange.event, self._fields.skeleton(http_fields(exchange), (name,)))
 
     def _answered(self, asked: Exchange, found: Exchange, invented: bool) -> Exchange:
         response = rewritten_response(found.response, self._bindings.restore)

@@ -23,6 +23,12 @@ def _litellm_prices() -> dict[str, Json]:
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
+def listed_provider(model: str) -> str | None:
+    """Where litellm sends a name that has no `provider/`, if it knows the name."""
+    provider: str | None = _litellm_prices().get(model, {}).get("litellm_provider")
+    return provider
+
+
 @dataclass(frozen=True)
 class Prices:
     """`own` gives dollars for a million input and output tokens, for models that litellm does not list."""

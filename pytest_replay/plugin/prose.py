@@ -1,0 +1,48 @@
+"""What `Similar` and `Judge` may do in each mode."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from pytest_replay.capture.setup import Network
+from pytest_replay.cassette.events import Run
+from pytest_replay.compare.contract import Contract
+from pytest_replay.compare.prose import Judge, Reader
+from pytest_replay.errors import ReplayError
+from pytest_replay.report.text import plural
+from pytest_replay.upstream.budget import unknown_price
+from pytest_replay.upstream.embedding import similarity
+from pytest_replay.upstream.judges import Judges
+from pytest_replay.upstream.keys import Caller
+
+
+class ProseModels:
+    """For one trial, whose comparisons use `contract`. It starts offline: no download, and no judge."""
+
+    def __init__(self, contract: Contract, network: Network) -> None:
+        self.callers: set[Caller] = set()
+        self._judges = Judges(network.prices, network.budget, self.callers)
+        self._reader = Reader(partial(similarity, download=False), lambda judge, golden, candidate: None)
+        self.contract = replace(contract, tolerances=contract.tolerances.using(self._reader))
+
+    def go_live(self) -> None:
+        """Raises ReplayError, before any run is paid for, if the budget could not count a judge."""
+        for judge in self.contract.tolerances.of(Judge) if self._judges.budget else ():
+            if not self._judges.prices.knows(judge.model):
+                raise ReplayError(unknown_price(judge.model))
+        self._reader.similarity, self._reader.ask = similarity, self._judges.ask
+
+    def use_stored(self, runs: Sequence[Run], *, accepting: bool) -> None:
+        """An answer that is not stored is an error, unless the runs are accepted whatever it would be."""
+        self._reader.similarity = similarity
+        self._reader.recall(runs)
+        if not accepting:
+            self._reader.ask = Reader().ask
+
+    def with_rulings(self, runs: Sequence[Run]) -> list[Run]:
+        return [replace(runs[0], rulings=self._reader.rulings), *runs[1:]]
+
+    def notes(self) -> list[str]:
+        costs = self._judges.costs
+        price = "at an unknown price" if None in costs else f"for ${sum(filter(None, costs)):.4f}"
+        return [f"a judge was asked {plural(len(costs), 'time')}, {price}"] * bool(costs)
