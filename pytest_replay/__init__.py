@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from pytest_replay.api import compare, load, record
     from pytest_replay.capture.handle import ReplayRun
     from pytest_replay.compare.entries import Answer, Call, Email, Http
+    from pytest_replay.compare.prose import Judge, Similar
+    from pytest_replay.compare.rule_kinds.limits import Limit
+    from pytest_replay.compare.rule_kinds.occurrence import Before, Never, Once
+    from pytest_replay.compare.rule_kinds.own import RunView
+    from pytest_replay.compare.rule_kinds.saga import Compensated
+    from pytest_replay.compare.rule_kinds.states import Transitions
     from pytest_replay.compare.tolerances import Ignore, Normalized, Unordered, Within
     from pytest_replay.compare.volatile import TIMESTAMP, UUID
     from pytest_replay.errors import ReplayError
@@ -22,6 +28,12 @@ _MODULES = {
     "errors": ("ReplayError",),
     "capture.handle": ("ReplayRun",),
     "compare.entries": ("Answer", "Call", "Email", "Http"),
+    "compare.prose": ("Judge", "Similar"),
+    "compare.rule_kinds.limits": ("Limit",),
+    "compare.rule_kinds.occurrence": ("Before", "Never", "Once"),
+    "compare.rule_kinds.own": ("RunView",),
+    "compare.rule_kinds.saga": ("Compensated",),
+    "compare.rule_kinds.states": ("Transitions",),
     "compare.tolerances": ("Ignore", "Normalized", "Unordered", "Within"),
     "compare.volatile": ("TIMESTAMP", "UUID"),
 }
@@ -29,13 +41,22 @@ __all__ = [
     "TIMESTAMP",
     "UUID",
     "Answer",
+    "Before",
     "Call",
+    "Compensated",
     "Email",
     "Http",
     "Ignore",
+    "Judge",
+    "Limit",
+    "Never",
     "Normalized",
+    "Once",
     "ReplayError",
     "ReplayRun",
+    "RunView",
+    "Similar",
+    "Transitions",
     "Unordered",
     "Within",
     "compare",

@@ -15,7 +15,8 @@ from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.compare.contract import contract_of
 from pytest_replay.compare.entries import Call, Entry
 from pytest_replay.compare.judge import unwatched_functions
-from pytest_replay.compare.recordings import check_names, compare_sets, has_commits
+from pytest_replay.compare.prose import Judge, Reader
+from pytest_replay.compare.recordings import check_names, check_rules, compare_sets, has_commits
 from pytest_replay.compare.result import Difference, Result, Verdict
 from pytest_replay.compare.suite import Outcome, outcome_of
 from pytest_replay.errors import ReplayError
@@ -23,6 +24,8 @@ from pytest_replay.importers.foreign import finished
 from pytest_replay.importers.reading import Recordings, is_ours, read_recordings
 from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber, cause_of
 from pytest_replay.report.terminal import failure_text, summary_lines
+from pytest_replay.upstream.embedding import similarity
+from pytest_replay.upstream.judges import Judges
 
 if TYPE_CHECKING:
     from pytest_replay.capture.observer import Observer
@@ -85,9 +88,12 @@ def compare(golden: Side, candidate: Side, **marker_arguments: Any) -> Compariso
     check_names([entry for entry in contract.commits or () if isinstance(entry, str)], [*old, *new], "commits=")
     if unwatched := unwatched_functions([run for each in (*old, *new) for run in each.runs], contract):
         raise ReplayError(f"a recording did not watch {', '.join(unwatched)}; name it as a tool: {unwatched!r}")
+    check_rules(contract, [*old, *new])
     name = "candidate" if isinstance(candidate, Recordings | Cassette | Run) else Path(candidate).name
     folders = (_is_folder(golden), _is_folder(candidate))
-    comparison = Comparison(outcome_of(list(compare_sets(old, new, name, given, folders)), [name]))
+    # A judge that only a cassette names is not called: reading a file must not spend money.
+    reader = Reader(similarity, Judges().ask) if contract.tolerances.of(Judge) else Reader(similarity)
+    comparison = Comparison(outcome_of(list(compare_sets(old, new, name, given, folders, reader=reader)), [name]))
     checks_something = has_commits(old) if contract.commits is None else bool(contract.commits)
     if comparison and not (checks_something or contract.allow_empty):
         raise ReplayError("the golden has no commits, so nothing was compared; give commits=, or allow_empty=True")

@@ -16,11 +16,19 @@ def candidate_path(folder: Path, candidate: str, place: Path) -> Path:
 
 
 def save_candidate(
-    folder: Path, place: Path, cassette: Cassette, name: str, golden: Path, verdict: str, planned: int | None = None
+    folder: Path,
+    place: Path,
+    cassette: Cassette,
+    name: str,
+    golden: Path,
+    verdict: str,
+    planned: int | None = None,
+    broken_rule: str | None = None,
 ) -> None:
     path = candidate_path(folder, name, place)
     relative = Path(os.path.relpath(golden, path.parent)).as_posix()
-    files.write(path, replace(cassette, candidate=Origin(name, relative, files.file_digest(golden), verdict, planned)))
+    origin = Origin(name, relative, files.file_digest(golden), verdict, planned, broken_rule)
+    files.write(path, replace(cassette, candidate=origin))
     if folder.name == DEFAULT_FOLDER and not (folder / ".gitignore").exists():
         files.write_bytes(folder / ".gitignore", b"*\n")
 
@@ -37,6 +45,10 @@ def accept(path: Path, *, allow_fewer_runs: bool) -> Path:
         raise ReplayError("its golden has changed since it was compared; compare it again")
     if failure := next(filter(None, (run.failure for run in cassette.runs)), None):
         raise ReplayError(f"a run failed, and only runs that pass become golden: {failure}")
+    if rule := cassette.candidate.broken_rule:
+        raise ReplayError(
+            f"a run broke a rule, which a golden must keep: {rule}. If the rule is wrong, change it and compare again"
+        )
     if not any(run.commits for run in cassette.runs) and not cassette.marker.get("allow_empty"):
         raise ReplayError("it made no commits; if that is right, add allow_empty=True to the marker and compare again")
     had, has = len(files.read(golden).runs), len(cassette.runs)
@@ -45,5 +57,6 @@ def accept(path: Path, *, allow_fewer_runs: bool) -> Path:
             f"the golden has {had} runs and the candidate {has}. Run pytest again with --replay-accept, which "
             f"makes {had}, or pass --allow-fewer-runs"
         )
-    files.write(golden, replace(cassette, candidate=None))
+    runs = tuple(replace(run, rulings={}) for run in cassette.runs)
+    files.write(golden, replace(cassette, runs=runs, candidate=None))
     return golden

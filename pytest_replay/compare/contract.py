@@ -3,11 +3,13 @@
 import difflib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from pytest_replay.compare.entries import Answer, Email, Entry, Http, Watched
 from pytest_replay.compare.paths import Path, Tolerances
+from pytest_replay.compare.rule_kinds.base import Rule
+from pytest_replay.compare.rule_kinds.listing import rule_of
 from pytest_replay.compare.tolerances import Custom, Tolerance
 from pytest_replay.errors import ReplayError
 
@@ -27,8 +29,12 @@ class Contract:
     max_divergence: float = 0.0
     max_event_divergence: float = 0.0
     gate: Literal["strict", "statistical"] | None = None
+    rules: tuple[Rule, ...] = ()
     volatile: tuple[re.Pattern[str], ...] = ()
     corpus: str | None = None
+
+    def deferring(self, kind: type) -> "Contract":
+        return replace(self, tolerances=self.tolerances.deferring(kind))
 
 
 def contract_of(arguments: Mapping[str, Any]) -> Contract:
@@ -119,8 +125,8 @@ def _tolerance(value: Any) -> Tolerance:
     if isinstance(value, Tolerance):
         return value
     if isinstance(value, type) or not callable(value):
-        kinds = "Within(...), Ignore(), Unordered(), Normalized() or a function (golden, candidate) -> bool"
-        raise ValueError(f"takes {kinds}, not {value!r}")
+        kinds = "Within(...), Ignore(), Unordered(), Normalized(), Similar(...), Judge(...)"
+        raise ValueError(f"takes {kinds} or a function (golden, candidate) -> bool, not {value!r}")
     return Custom(value)
 
 
@@ -138,6 +144,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "max_divergence": _share,
     "max_event_divergence": _share,
     "gate": _takes('"strict" or "statistical"', lambda value: value in (None, "strict", "statistical")),
+    "rules": lambda value: tuple(map(rule_of, _list(value))),
     "volatile": _volatile,
     "corpus": lambda value: str(_takes("a file's path", lambda v: type(v) is str or hasattr(v, "__fspath__"))(value)),
 }

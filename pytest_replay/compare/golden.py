@@ -5,11 +5,13 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_replay.cassette.events import Commit, Input, ModelCall, Run
+from pytest_replay.cassette.events import Commit, ModelCall, Run
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.entries import http_entry
 from pytest_replay.compare.judge import reject_lines, unoffered_tool
+from pytest_replay.compare.prose import Prose
 from pytest_replay.compare.result import Difference
+from pytest_replay.compare.rules import idle_rule
 from pytest_replay.compare.runs import compare_run
 
 
@@ -20,7 +22,7 @@ def unfit(runs: Sequence[Run], contract: Contract) -> str | None:
             "nothing was recorded: the test made no model call that we could see. A mocked client, a cache, "
             "a subprocess or a fixture wider than the test would each explain that"
         )
-    if reason := unoffered_tool(runs, contract):
+    if reason := unoffered_tool(runs, contract) or idle_rule(runs, contract):
         return reason
     if contract.allow_empty or any(run.commits for run in runs):
         return None
@@ -38,9 +40,7 @@ def recording_notes(runs: Sequence[Run], contract: Contract) -> list[str]:
         notes.append(f"taken as commits, to paste into the marker: commits=[{', '.join(entries)}]")
     if not any(run.of(ModelCall) for run in runs):
         notes.append("no model call was seen, so no other model or prompt can change this test")
-    if loose := sum(c.event is None and c.source != "row" for run in runs[:1] if run.of(Input) for c in run.commits):
-        notes.append(f"{loose} commits belong to no event; a queue's worker can use `with replay_run.event(e):`")
-    return notes + _variation(runs, contract)
+    return notes + _variation(runs, contract.deferring(Prose))
 
 
 def _entry(commit: Commit) -> str | None:

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_replay.cassette.events import Cassette, Commit, Reject, Run
+from pytest_replay.cassette.events import Cassette, Commit, Input, Reject, Run
 from pytest_replay.cassette.redact import MARK
 from pytest_replay.cassette.values import strings
 from pytest_replay.compare.commits import function_names
@@ -14,8 +14,10 @@ from pytest_replay.compare.distances import Distances
 from pytest_replay.compare.effort import effort, strain
 from pytest_replay.compare.entries import Watched
 from pytest_replay.compare.paths import paths_in, spelled
+from pytest_replay.compare.prose import Prose
 from pytest_replay.compare.reads import is_commit_tool
 from pytest_replay.compare.result import Result
+from pytest_replay.compare.rules import broken_rules, rule_warnings
 from pytest_replay.compare.runs import Comparison
 from pytest_replay.compare.statistical import Gate, Tally
 
@@ -30,7 +32,8 @@ def is_decided(comparisons: Sequence[Comparison], runs: int, contract: Contract)
     """Whether the rest of the `runs` can no longer change the verdict."""
     mismatches = sum(not each.matches for each in comparisons)
     remaining = runs - len(comparisons)
-    return exceeds(mismatches, runs, contract) or not exceeds(mismatches + remaining, runs, contract)
+    could_fail = exceeds(mismatches + remaining, runs, contract) or bool(contract.rules and remaining)
+    return exceeds(mismatches, runs, contract) or not could_fail
 
 
 def tally_of(goldens: Sequence[Run], contract: Contract, gate: Gate, planned: int, tests: int) -> Tally[Run] | None:
@@ -48,9 +51,9 @@ def unselected(candidate: Cassette, runs: int) -> int:
 
 def noise_hint(result: Result, goldens: Sequence[Run], contract: Contract, option: str) -> tuple[str, ...]:
     """For a strict failure on a golden that differs from itself, unless the marker asks for the strict gate."""
-    if result.verdict != "diverged" or result.evidence or contract.gate:
+    if result.verdict != "diverged" or result.evidence or contract.gate or result.broken_rule:
         return ()
-    distance = Distances(contract)
+    distance = Distances(contract.deferring(Prose))
     apart = [distance(a, b) > 0 for a, b in itertools.combinations(goldens, 2)]
     hint = f"The golden's own runs differ in {sum(apart)} of {len(apart)} pairs. To allow for such noise, add {option}"
     return (hint,) * any(apart)
@@ -67,7 +70,7 @@ def judged(
 ) -> Result:
     """`blank` with its verdict and the evidence. The runs are classified, and each candidate has its comparison.
 
-    With a `tally` of the same runs, the verdict is the statistical gate's.
+    With a `tally` of the same runs, the verdict is the statistical gate's. A broken rule fails under either.
     """
     compared = list(zip(candidates, comparisons, strict=True))
     departed = [(run, comparison) for run, comparison in compared if not comparison.matches]
@@ -84,6 +87,17 @@ def judged(
     )
     if tally:
         result = replace(result, verdict=tally.verdict, evidence=tally.evidence())
+    broken = [broken_rules(run, contract) for run in candidates]
+    if any(broken):
+        # The test's own check is not why it fails, unless that failed too, and no more runs could change that.
+        evidence = result.evidence
+        if evidence and result.verdict != "diverged":
+            evidence = replace(evidence, p_value=None, cut_short=False)
+        failed = sum(bool(found) or not each.matches for found, each in zip(broken, comparisons, strict=True))
+        result = replace(result, verdict="diverged", evidence=evidence, diverged_runs=failed)
+        first = next(index for index, found in enumerate(broken) if found)
+        result, compared = replace(result, differences=tuple(broken[first])), [compared[first]]
+        departed = []
     if result.verdict == "same":
         result = replace(result, strain=strain(goldens, candidates))
     shown = departed or [(run, comparison) for run, comparison in compared if comparison.differing]
@@ -93,10 +107,19 @@ def judged(
         return result
     return replace(
         result,
-        differences=tuple(comparison.differences),
+        differences=(*result.differences, *comparison.differences),
         differing_events=tuple(event for event in comparison.differing if event is not None),
         departure=departure(comparison.nearest, run, contract, next(iter(comparison.differing))),
     )
+
+
+def golden_at_fault(blank: Result, goldens: Sequence[Run], contract: Contract) -> Result | None:
+    """The result where one of these classified golden runs breaks a rule."""
+    for number, run in enumerate(goldens, 1):
+        if broken := broken_rules(run, contract):
+            which = f"Run {number} of the golden" if goldens[1:] else "The golden itself"
+            return replace(blank, verdict="diverged", message=f"{which} breaks a rule.", differences=tuple(broken))
+    return None
 
 
 def models_of(runs: Sequence[Run]) -> tuple[str, ...]:
@@ -110,7 +133,7 @@ def reject_lines(run: Run) -> tuple[str, ...]:
 def warnings(runs: Sequence[Run], contract: Contract) -> list[str]:
     """Ways in which the comparison checks less, or more, than its marker suggests."""
     outcomes = [each for run in runs for each in run.events if isinstance(each, Commit | Reject)]
-    found = []
+    found = rule_warnings(runs, contract)
     if contract.tolerances.by_path:
         paths = {path for each in outcomes for path in paths_in(each.fields, (each.name,))}
         names = [".".join(path) for path in paths]
@@ -118,6 +141,8 @@ def warnings(runs: Sequence[Run], contract: Contract) -> list[str]:
             f"the tolerance for {spelled(path)!r} matches no field.{nearest('.'.join(path), names, 0.8)}"
             for path in contract.tolerances.unused(paths)
         ]
+    if any(c.event is None and c.source != "row" for run in runs if run.of(Input) for c in run.commits):
+        found.append("some commits belong to no event, and are compared as one group; see `replay_run.event(e)`")
     scrubbed = {c.name for c in outcomes if isinstance(c, Commit) and any(MARK in s for s in strings(c.fields))}
     return found + [f"{name} holds a secret, which is scrubbed and so not compared" for name in sorted(scrubbed)]
 

@@ -10,7 +10,9 @@ from pytest_replay.cassette.events import Cassette, Commit, Reject, Run
 from pytest_replay.compare import judge
 from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract, contract_of, nearest
+from pytest_replay.compare.prose import Reader
 from pytest_replay.compare.result import Result
+from pytest_replay.compare.rules import broken_rules, idle_rule
 from pytest_replay.compare.runs import compare_run
 from pytest_replay.compare.statistical import Gate, GateName
 from pytest_replay.compare.stored import stored_arguments
@@ -24,18 +26,19 @@ def compare_sets(
     given: Mapping[str, Any],
     folders: tuple[bool, bool] = (False, False),
     gate: GateName = "strict",
+    reader: Reader | None = None,
 ) -> Iterator[Result]:
     """Pairs by test id. A side that is one cassette, and not a folder, picks its test out of the other side."""
     many_old, many_new = folders[0] or len(goldens) != 1, folders[1] or len(candidates) != 1
     if not (many_old or many_new):
-        yield compare_cassettes(goldens[0], candidates[0], name, given, gate)
+        yield compare_cassettes(goldens[0], candidates[0], name, given, gate, reader=reader)
         return
     old, new = _by_test(goldens, "golden"), _by_test(candidates, "candidate")
     marked = [given.get("gate", (new[test].marker or old[test].marker).get("gate")) for test in old.keys() & new.keys()]
     peers = sum(map(Gate(gate).is_statistical, marked))
     for test in old | new:
         if test in old and test in new:
-            yield compare_cassettes(old[test], new[test], name, given, gate, peers)
+            yield compare_cassettes(old[test], new[test], name, given, gate, peers, reader)
         elif test in new and (many_old or not old.keys() & new.keys()):
             yield Result(test, name, "unrecorded", message="The golden has no such test.")
         elif test in old and many_new:
@@ -65,6 +68,13 @@ def check_names(globs: Sequence[str], cassettes: Sequence[Cassette], option: str
             )
 
 
+def check_rules(contract: Contract, cassettes: Sequence[Cassette]) -> None:
+    """Raises ReplayError for a rule that names what none of these recordings could produce."""
+    runs = [run for each in cassettes for run in each.runs] if contract.rules else []
+    if reason := idle_rule(_with_commits(runs, contract), contract):
+        raise ReplayError(reason)
+
+
 def has_commits(cassettes: Sequence[Cassette]) -> bool:
     """Whether comparing with these goldens, by their own commits, checks anything."""
     return any(each.marker.get("allow_empty") or any(run.commits for run in each.runs) for each in cassettes)
@@ -88,6 +98,7 @@ def compare_cassettes(
     given: Mapping[str, Any],
     gate: GateName = "strict",
     peers: int = 1,
+    reader: Reader | None = None,
 ) -> Result:
     """`given` holds marker arguments, which win over those that the cassettes keep.
 
@@ -95,8 +106,12 @@ def compare_cassettes(
     """
     blank = Result(golden.test, name, "same")
     try:
-        arguments, notes = stored_arguments(candidate.marker or golden.marker)
-        contract = contract_of({**arguments, **given})
+        arguments, notes = stored_arguments(candidate.marker or golden.marker, prose=True)
+        if "commits" in given and "rules" not in given and arguments.pop("rules"):
+            notes.append("the marker's rules are left out, as they may name commits other than those chosen here")
+        contract, reader = contract_of({**arguments, **given}), reader or Reader()
+        contract = replace(contract, tolerances=contract.tolerances.using(reader))
+        reader.recall(candidate.runs)
         (old, old_notes), (new, new_notes) = usable_runs(golden, "golden"), usable_runs(candidate, "candidate")
         notes += old_notes + new_notes
         goldens, candidates = _with_commits(old, contract), _with_commits(new, contract)
@@ -113,8 +128,12 @@ def compare_cassettes(
             while tally.wants_more and used < len(candidates):
                 tally.add(candidates[used], comparisons[used].matches)
                 used += 1
+            if any(broken_rules(run, contract) for run in candidates[used:]):
+                used = len(candidates)
         blank = replace(blank, notes=tuple(notes))
         result = judge.judged(blank, goldens, candidates[:used], comparisons[:used], contract, used, tally)
+        if not result.broken_rule:
+            result = judge.golden_at_fault(replace(blank, runs=used), goldens, contract) or result
         result = replace(result, advice=judge.noise_hint(result, goldens, contract, "--gate=statistical"))
     except ReplayError as error:
         return replace(blank, verdict="error", message=str(error))
@@ -141,4 +160,8 @@ def _selected(run: Run, contract: Contract) -> Run:
         for e in classified(run, contract).events
         if not isinstance(e, Commit | Reject) or (e.source not in ("declared", "row") and e.name not in taken)
     ]
-    return replace(run, events=(*fresh, *kept))
+    # Rules read the order, so each stored commit stays where it was, and each fresh one after its cause.
+    places = {id(event): index for index, event in enumerate(run.events)}
+    place = 0
+    ordered = [(place := places.get(id(event), place), event) for event in (*fresh, *kept)]
+    return replace(run, events=tuple(event for _, event in sorted(ordered, key=lambda pair: pair[0])))

@@ -29,6 +29,9 @@ class Difference:
     allowed: str | None = None
     absent: Literal["golden", "candidate"] | None = None
     rejected: str | None = None  # why an attempt at a missing commit was turned down
+    rule: str | None = None
+    reason: str | None = None  # how the rule was broken
+    steps: tuple[Json, ...] = ()  # those that broke it
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,3 +116,7 @@ class Result:
     @property
     def passed(self) -> bool:
         return self.verdict in PASSING
+
+    @property
+    def broken_rule(self) -> str | None:
+        return next((each.rule for each in self.differences if each.kind == "rule"), None)

@@ -40,6 +40,12 @@ class Advice:
     def retry(self) -> tuple[str, ...]:
         return (f"Once that is put right: {self._same_run()}",)
 
+    def keep_rule(self) -> tuple[str, ...]:
+        return (f"A run that breaks a rule cannot become the golden. Fix the agent, or the rule: {self._same_run()}",)
+
+    def replace_golden(self) -> tuple[str, ...]:
+        return (f"Fix the rule, or fix the agent and record it again: {self._pytest('--replay-rerecord')}",)
+
     def fill_in(self) -> tuple[str, ...]:
         return (f"To add that to the golden, offline: {self._pytest('--replay-accept')}",)
 

@@ -9,6 +9,7 @@ from pytest_replay.compare.causes import cause_of, responsible_for
 from pytest_replay.compare.distances import Distances
 from pytest_replay.compare.judge import models_of
 from pytest_replay.compare.result import Cause, Diagnosis, Reruns, Responsible
+from pytest_replay.compare.rules import broken_rules
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import Advice
 from pytest_replay.plugin.collection import Marked
@@ -127,6 +128,7 @@ class Diagnoser:
             for _ in range(0 if side.counts.error else times):
                 run = self._runs.make(side.setup, () if side.setup.offline else self._goldens)
                 departs = bool(run.failure) or not self._runs.compare(self._goldens, run, self._contract).matches
+                departs = departs or bool(broken_rules(run, self._contract))
                 side.runs.append(run)
                 side.counts = replace(side.counts, runs=len(side.runs), departed=side.counts.departed + departs)
         except ReplayError as error:

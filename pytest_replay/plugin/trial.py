@@ -8,6 +8,7 @@ from pytest_replay.capture.session import Captured
 from pytest_replay.capture.setup import Setup
 from pytest_replay.cassette import files, store
 from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.cassette.values import canonical
 from pytest_replay.compare import judge
 from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract
@@ -15,17 +16,21 @@ from pytest_replay.compare.departure import departure
 from pytest_replay.compare.effort import effort
 from pytest_replay.compare.golden import recording_notes, unfit
 from pytest_replay.compare.result import Result, Verdict
+from pytest_replay.compare.rules import broken_rules, idle_rule
 from pytest_replay.compare.runs import Comparison
 from pytest_replay.compare.statistical import Tally
 from pytest_replay.compare.stored import marker_data
+from pytest_replay.compare.volatile import Patterns
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import Advice
 from pytest_replay.plugin.collection import Marked
 from pytest_replay.plugin.diagnosis import OFFLINE, Diagnoser
+from pytest_replay.plugin.prose import ProseModels
 from pytest_replay.plugin.runs import Decided, Runs, most_calls, watched_like
 from pytest_replay.plugin.settings import Settings
 from pytest_replay.upstream import swaps
 from pytest_replay.upstream.budget import unknown_price
+from pytest_replay.upstream.stale import volatile_names
 
 
 class Trial:
@@ -34,9 +39,11 @@ class Trial:
     def __init__(
         self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured], peers: Callable[[], int]
     ) -> None:
+        self._prose = ProseModels(test.contract, settings.network)
+        test = replace(test, contract=self._prose.contract)
         self._test, self._settings, self._peers = test, settings, peers
         self._contract, self._swap = test.contract, test.candidate.swap
-        self._advice, self._runs = Advice(test, settings), Runs(test, settings, execute)
+        self._advice, self._runs = Advice(test, settings), Runs(test, settings, execute, self._prose.callers)
         self._goldens: list[Run] = []
         self._live_runs: list[Run] = []
 
@@ -49,7 +56,7 @@ class Trial:
             result = self._runs.blank("error", str(error), self._advice.retry())
         if not self._runs.count:
             self._runs.make_unanswered()
-        return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes])))
+        return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])))
 
     def diagnosed(self, result: Result) -> Result:
         """`result` with the cause of its failure, where that is asked for. Its verdict stays."""
@@ -93,6 +100,9 @@ class Trial:
             self._runs.stop("stale", message, self._advice.fill_in())
         if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
             raise ReplayError(reason)
+        blank = self._runs.blank("diverged", advice=self._advice.replace_golden())
+        if result := not self._settings.accept and judge.golden_at_fault(blank, self._goldens, self._contract):
+            raise Decided(result)
 
     # The modes
 
@@ -107,6 +117,15 @@ class Trial:
                 return self._runs.blank("failed", "The test failed, so no golden was written.", self._advice.retry())
             if reason := judge.unoffered_tool(runs, self._contract):
                 raise ReplayError(reason)
+            if broken := broken_rules(run, self._contract):
+                if reason := idle_rule(runs, self._contract):
+                    raise ReplayError(reason)
+                message = "The run broke a rule, so no golden was written."
+                return replace(
+                    self._runs.blank("diverged", message, self._advice.retry()),
+                    differences=tuple(broken),
+                    diverged_runs=1,
+                )
         return self._make_golden(runs)
 
     def _offline(self, fill_in: bool = True) -> Result:
@@ -123,9 +142,15 @@ class Trial:
             if run.failure or not (accepting or comparisons[-1].matches):
                 break
         result = self._judged(runs, comparisons, exact, len(runs))
+        if result.broken_rule and result.verdict == "diverged":
+            return replace(result, advice=self._advice.keep_rule())
         if accepting and result.verdict != "failed":
             return self._make_golden(runs, result)
-        return replace(result, advice=self._advice.accept_offline()) if result.verdict == "diverged" else result
+        if result.verdict != "diverged":
+            return result
+        sides = ([canonical(getattr(each, side)) for each in result.differences] for side in ("golden", "candidate"))
+        fresh = volatile_names(next(sides), next(sides), Patterns(self._contract.volatile))
+        return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.accept_offline())
 
     def _unaffected(self) -> Result:
         result = replace(self._offline(fill_in=False), touched=False)
@@ -142,6 +167,7 @@ class Trial:
             used = [new.model if (new := swaps.target(self._swap, model)) else model for model in asked]
             if unpriced := [model for model in used if not budget.prices.knows(model)]:
                 raise ReplayError(unknown_price(unpriced[0]))
+        self._prose.go_live()
         least = len(self._goldens) if self._settings.accept else 1
         planned = self._settings.runs or max(self._contract.runs, least)
         setup = self._runs.live_setup(self._goldens, self._swap)
@@ -153,7 +179,8 @@ class Trial:
                 replace(result, verdict="unaffected") if result.verdict == "same" and not result.touched else result
             )
         if result.verdict != "recorded":
-            self._save(runs, result.verdict, result.evidence.sample.runs if result.evidence else 1)
+            planned = result.evidence.sample.runs if result.evidence else 1
+            self._save(self._prose.with_rulings(runs), result.verdict, planned, result.broken_rule)
         return self._with_accept_advice(result, runs)
 
     def _from_store(self) -> Result:
@@ -177,6 +204,7 @@ class Trial:
                 f"the golden has {len(self._goldens)} runs and the stored candidate {len(cassette.runs)}; "
                 f"to accept so few, add --replay-runs={len(cassette.runs)}"
             )
+        self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
         planned, limit = len(cassette.runs[: self._settings.runs]), most_calls(self._goldens)
         setups = (self._runs.setup(recorded=[run], offline=True, max_calls=limit) for run in cassette.runs)
         result, _ = self._compared(setups, planned, judge.unselected(cassette, planned))
@@ -200,14 +228,19 @@ class Trial:
                 break
             if tally:
                 tally.add(run, comparisons[-1].matches)
-                if not tally.wants_more:
+                # The suite's sample must not depend on what its runs showed.
+                if not tally.wants_more or (len(runs) >= sample and any(broken_rules(r, contract) for r in runs)):
                     break
-            elif len(runs) == planned or (not settings.accept and judge.is_decided(comparisons, planned, contract)):
+            elif (
+                broken_rules(run, contract)
+                or len(runs) == planned
+                or (not settings.accept and judge.is_decided(comparisons, planned, contract))
+            ):
                 break
         result = self._judged(runs, comparisons, contract, planned, tally)
         if is_statistical and len(self._goldens) == 1:
             result = replace(result, notes=(*result.notes, judge.ONE_RUN))
-        if settings.accept and not runs[-1].failure:
+        if settings.accept and not (runs[-1].failure or result.broken_rule):
             result = self._make_golden(runs, result)
         return result, runs
 
@@ -235,6 +268,8 @@ class Trial:
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
         if result.verdict != "diverged" or self._runs.stopped:
             return result
+        if result.broken_rule:
+            return replace(result, advice=self._advice.keep_rule())
         hint = judge.noise_hint(result, self._goldens, self._contract, "--replay-gate=statistical")
         return replace(result, advice=hint + self._advice.accept(enough_runs=len(runs) >= len(self._goldens)))
 
@@ -264,8 +299,8 @@ class Trial:
     def _cassette(self, runs: Sequence[Run]) -> Cassette:
         return Cassette(self._test.id, tuple(runs), marker_data(self._contract))
 
-    def _save(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1) -> None:
+    def _save(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1, broken_rule: str | None = None) -> None:
         test, cassette = self._test, self._cassette(runs)
         store.save_candidate(
-            self._settings.out, test.place, cassette, test.candidate.name, test.golden, verdict, planned
+            self._settings.out, test.place, cassette, test.candidate.name, test.golden, verdict, planned, broken_rule
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_replay.compare.result import Departure, Diagnosis, Difference, Effort, Result
 from pytest_replay.compare.suite import CandidateOutcome, Outcome
+from pytest_replay.report.rules import evidence_lines
 from pytest_replay.report.statistics import evidence_line, gate_lines
 from pytest_replay.report.text import commit_text, contrast, cut, place_text, plural, safe, short_name, value_text
 
@@ -53,6 +54,7 @@ def _unexplained_rejects(result: Result) -> list[str]:
     if not result.differences:
         return []
     told = tuple(f"{each.commit}(" for each in result.differences if each.rejected)
+    told += tuple(f"{step['name']}(" for each in result.differences for step in each.steps if step["rejected"])
     return [line for line in result.rejects if not line.startswith(told)][:_MOST_LISTED] if not result.events else []
 
 
@@ -64,6 +66,7 @@ def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
             yield "outside any event" if event is None else f"event {event}"
         indent = "  " if event is not None else ""
         yield f"{indent}{each.kind:<8} {_described(each)}" + (f"   allowed: {each.allowed}" if each.allowed else "")
+        yield from (f"{indent}           {line}" for line in evidence_lines(each))
         if each.rejected:
             yield f"{indent}         it was attempted and rejected: {cut(each.rejected, 200)}"
     if len(differences) > _MOST_DIFFERENCES:
@@ -72,6 +75,8 @@ def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
 
 def _described(each: Difference) -> str:
     name = f"{each.commit}[{each.key}]" if each.key else each.commit
+    if each.kind == "rule":
+        return f"{each.rule}: {each.reason}"
     if each.kind == "order":
         made, expected = (commit_text(side["name"], side["fields"]) for side in (each.candidate, each.golden))
         return f"{made} came where the golden has {expected}"

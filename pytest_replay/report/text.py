@@ -51,4 +51,6 @@ def short_name(result: Result) -> str:
 
 
 def place_text(difference: Difference) -> str:
+    if difference.rule:
+        return f"rule {difference.rule}"
     return f"{difference.kind} {difference.commit}{'.' + difference.path if difference.path else ''}"

@@ -1,0 +1,1 @@
+"""What a marker can list under `rules`."""

@@ -1,0 +1,24 @@
+"""The steps that broke a rule, as lines."""
+
+from pytest_replay.cassette.values import Json
+from pytest_replay.compare.result import Difference
+from pytest_replay.report.text import commit_text, cut
+
+_MOST_STEPS = 8
+
+
+def evidence_lines(difference: Difference) -> list[str]:
+    """In the order made. Of many, the first and the last."""
+    lines = [_step_line(step, difference.event) for step in difference.steps]
+    if len(lines) > _MOST_STEPS + 1:
+        half = _MOST_STEPS // 2
+        lines[half:-half] = [f"and {len(lines) - _MOST_STEPS} more"]
+    return lines
+
+
+def _step_line(step: dict[str, Json], event: str | None) -> str:
+    places = [f"model call {step['model_call']}"] * bool(step["model_call"])
+    if step["event"] is not None and (step["kind"] == "event" or step["event"] != event):
+        places.append(f"event {step['event']}")
+    text = cut(commit_text(step["name"], step["fields"]), 160) + (f"   ({', '.join(places)})" if places else "")
+    return text if step["rejected"] is None else f"{text}   rejected: {cut(step['rejected'], 120)}"
