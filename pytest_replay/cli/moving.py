@@ -15,6 +15,7 @@ from pytest_replay.cassette.values import Json
 from pytest_replay.errors import ReplayError
 from pytest_replay.importers.reading import Reader, is_ours
 
+_NO_TESTS = 5
 _SUFFIXES = ("", ".yaml", ".yml", ".json", ".toml", ".yaml.gz")
 
 
@@ -49,6 +50,8 @@ def _inventory(selection: Sequence[str]) -> list[dict[str, Json]]:
         command = [sys.executable, "-m", "pytest", "--collect-only", "-qq", *plugins, *selection]
         environment = {**os.environ, "PYTEST_REPLAY_INVENTORY": str(listing)}
         done = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+        if done.returncode == _NO_TESTS:
+            raise ReplayError("pytest collects no test here; run this where you run pytest")
         if done.returncode or not listing.exists():
             said = (done.stdout + done.stderr).strip().split("\n")[-30:]
             raise ReplayError("\n".join(["pytest could not collect the tests:", *said]))

@@ -140,7 +140,7 @@ def _tools(path: Path | None, golden: Recordings, turns: Sequence[Turn]) -> tupl
 
 def _tally(turns: Sequence[Turn], candidate: Candidate, journal: Journal) -> list[str]:
     counts = Counter(
-        "not sent" if f is None else "diverged" if f.differences else "could not be judged" if f.unjudged else "same"
+        "unfinished" if f is None else "diverged" if f.differences else "could not be judged" if f.unjudged else "same"
         for f in (turn.finding for turn in turns)
     )
     kept = f"; {candidate.reused} replies reused from {files.shown(journal.path)} (--fresh asks again)"

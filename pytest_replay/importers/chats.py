@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_replay.cassette.events import Run
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette.values import Json, parse
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import CallLog, model_call, replies_in, run_of
 from pytest_replay.importers.messages import decoded, first, is_message, listed
@@ -69,9 +69,14 @@ def labelled(run: Run, record: dict[str, Json]) -> Run:
     """The run with the record's task, trial and reward."""
     task = next((record[key] for key in _TASK_KEYS if type(record.get(key)) in (str, int)), None)
     trial, reward = record.get("trial"), record.get("reward")
+    if isinstance(reward, str):
+        try:
+            reward = parse(reward)
+        except ValueError:
+            raise ValueError(f"its reward is {reward!r}, which is not a number") from None
     return replace(
         run,
         task=None if task in (None, "") else str(task),
-        trial=trial if type(trial) is int else None,
+        trial=int(str(trial)) if str(trial).isdecimal() else None,
         reward=float(reward) if isinstance(reward, int | float) else None,
     )

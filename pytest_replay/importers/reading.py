@@ -50,8 +50,8 @@ class Reader:
         source = Source(path, test_id(path) or stem)
         importer = importer_for(source)
         if importer:
-            self.formats[importer.name.partition(" (")[0]] += 1
-            for run in runs_in(source, importer):
+            for number, run in enumerate(runs_in(source, importer)):
+                self.formats[str(run.source)] += number == 0
                 steps = stem.split("/") if run.task == source.label else [str(run.task)]
                 yield Path(*steps[:-1], files.portable_name(steps[-1]) + files.SUFFIX), run
         elif in_folder and (not source.unreadable or path.suffix.lower() not in SUFFIXES):

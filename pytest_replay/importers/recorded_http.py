@@ -81,9 +81,15 @@ def _interaction(item: dict[str, Json]) -> Pair:
     status = response["status"] if "status" in response else response["status_code"]
     asked, answered = _vcr_headers(request), _vcr_headers(response)
     return (
-        Request(request["method"].upper(), request.get("url") or request["uri"], asked, _vcr_body(request, asked)),
+        Request(_method(request), request.get("url") or request["uri"], asked, _vcr_body(request, asked)),
         Answer(int(status["code"] if isinstance(status, dict) else status), answered, _vcr_body(response, answered)),
     )
+
+
+def _method(request: dict[str, Json]) -> str:
+    if not re.fullmatch(r"[A-Za-z-]+", str(request["method"] or "")):
+        raise ValueError(f"its method is {request['method']!r}, which is not one of HTTP")
+    return str(request["method"]).upper()
 
 
 def _vcr_headers(side: dict[str, Json]) -> dict[str, str]:
@@ -129,7 +135,7 @@ def _entry(entry: dict[str, Json]) -> Pair | None:
     asked, answered = _har_headers(request, posted), _har_headers(response, content)
     form = urlencode([(each["name"], each.get("value", "")) for each in posted.get("params") or ()])
     return (
-        Request(request["method"].upper(), request["url"], asked, _har_body(posted, asked) or form.encode()),
+        Request(_method(request), request["url"], asked, _har_body(posted, asked) or form.encode()),
         Answer(max(int(response["status"]), 0), answered, _har_body(content, answered)),
     )
 

@@ -20,11 +20,15 @@ WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticErr
 
 
 class RunScrubber(Scrubber):
-    """Scrubs one run at a time, and each message that its requests share once."""
+    """Scrubs one run at a time: each message that its requests share once, and each short text, such as a key."""
 
     def __init__(self) -> None:
         super().__init__(os.environ)
         self._by_identity: dict[int, tuple[Json, Json]] = {}
+        self._short = functools.lru_cache(4096)(lambda text, version: Scrubber.text(self, text))
+
+    def text(self, text: str) -> str:
+        return self._short(text, self.version) if len(text) < 60 else super().text(text)
 
     def _message(self, message: Json) -> Json:
         if id(message) not in self._by_identity:

@@ -1,19 +1,18 @@
 """Gets the candidate's replies: from the journal, or by calls that are retried and kept within a budget."""
 
 import asyncio
-import os
 import random
 import time
 from dataclasses import dataclass
 
 import aiohttp
 
-from pytest_replay.cassette.redact import Scrubber
 from pytest_replay.cassette.values import Json, canonical, digest
 from pytest_replay.dialects.base import reading_reply
 from pytest_replay.dialects.neutral import BadReply, Reply
 from pytest_replay.dialects.openai_chat import read_completion
 from pytest_replay.errors import ReplayError
+from pytest_replay.importers.source import RunScrubber
 from pytest_replay.turns.endpoint import Attempt, Endpoint
 from pytest_replay.turns.journal import Journal
 from pytest_replay.upstream.budget import Budget, estimate
@@ -54,7 +53,7 @@ class Candidate:
     ) -> None:
         self._name, self._endpoint, self._session, self._journal = name, endpoint, session, journal
         self._prices, self._budget = prices, budget
-        self._scrubber = Scrubber(os.environ)
+        self._scrubber = RunScrubber()
         self._quiet_until = 0.0
         self._failures = self._running = 0
         self._settled = asyncio.Event()

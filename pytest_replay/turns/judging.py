@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_replay.cassette.events import Commit, ToolCall
+from pytest_replay.cassette.values import parse_object
 from pytest_replay.compare.commits import is_rejected, tool_fields
 from pytest_replay.compare.departure import call_text
 from pytest_replay.compare.differences import CommitLists
@@ -26,7 +27,8 @@ class Finding:
 
 
 def described(text: str, calls: Sequence[ToolCall]) -> str:
-    return "; ".join(call_text(call.name, tool_fields(call)) for call in calls) or call_text("answer", {"text": text})
+    proposals = "; ".join(call_text(call.name, tool_fields(call)) for call in calls)
+    return proposals or call_text("answer", parse_object(text) or {"text": text})
 
 
 async def judge_turn(recorded: RecordedRun, index: int, ask: Ask) -> Finding:

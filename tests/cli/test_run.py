@@ -103,7 +103,9 @@ def test_an_attempt_that_the_recording_rejects_is_no_commit(run):
 
 
 def test_commits_chooses_the_tools_and_nothing_to_compare_is_refused(run, provider):
-    run(acting(250.0), "--commits", "send_*", golden=[chat(EMAIL)]).says("could not be judged")
+    rude = [email(body="No."), refund()]
+    run(rude, "--commits", "issue_*", golden=[chat(REFUND)]).says("no result for send_email")
+    assert run(rude, golden=[chat(REFUND)]).differences[0] == ("extra", "send_email", None)
     provider.requests.clear()
     assert run([], "--commits", "refnd").says("matches no commit or tool").status == 2
     assert run([], golden=[chat(ORDER, tools=TOOLS[:1])]).says("no tool counts as a commit").status == 2
@@ -187,7 +189,7 @@ def test_the_budget_stops_the_calls_and_the_next_start_goes_on(run, provider):
     golden = [refunding(id=number) for number in range(10)]
     price = ["--price", "0", str(1e6 / wires.OUTPUT_TOKENS)]  # a dollar a call
     assert run([refund()], "--budget=5", golden=golden).says("price of new is unknown").status == 2
-    assert run([refund()], "--budget=5.5", *price, golden=golden).says("budget of $5.5", "15 not sent").status == 2
+    assert run([refund()], "--budget=5.5", *price, golden=golden).says("budget of $5.5", "15 unfinished").status == 2
     assert len(provider.requests) == 5
     run([refund()], golden=golden).expect("same", "15 made; 5 replies reused")
 

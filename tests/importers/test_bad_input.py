@@ -29,6 +29,7 @@ REFUSED = {
     "endless alias": ("a: &a [*a]", "aliases"),
     "cut gzip": (gzip.compress(GOOD.encode())[:-20], "cut short"),
     "no requests": ("interactions: []", "it holds no request"),
+    "no method": ({"interactions": [{**interaction({}, ""), "request": {"method": "POST."}}]}, "its method is 'POST.'"),
     "no content": (otlp(span(1, CHAT)), "trace t1: it was exported without message content"),
     "outline only": (otlp(span(1, CHAT | {"gen_ai.output.messages": _OUTLINE})), "without message content"),
     "no model": (otlp(span(1, {"http.method": "GET"})), "it holds no model call"),

@@ -166,7 +166,7 @@ def test_a_chat_in_any_spelling_pairs_calls_with_results(read, spelling):
 
 
 def test_a_chat_becomes_calls_that_read_back_and_share_their_messages(read):
-    run = only(read(samples.refunding(task_id=7, trial=2, reward=1)))
+    run = only(read(samples.refunding(task_id=7, trial=2, reward="1")))
     first, second = run.chats
     assert (run.task, run.trial, run.reward) == ("7", 2, 1.0)
     assert second.request["messages"] == samples.refunding()["messages"][:4]

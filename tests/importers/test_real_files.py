@@ -20,7 +20,7 @@ OTHER_WIRES = (
     "openllmetry--test_ollama_streaming_metrics.yaml",
     "openllmetry--test_writer_async_streaming_completions_legacy.yaml",
 )
-# The tool calls of each model call, as a model read them from the files.
+# The tool calls of each model call, model-labelled from the files.
 TRACES = {
     "agent-prism/langfuse-1.json": [[]],
     "agent-prism/rag_earnings_agent.json": [[]],
