@@ -13,10 +13,12 @@ from pathlib import Path
 from tests.servers import Provider, Server
 
 TEST = """
-import os, httpx
-from pytest_replay import UUID, Http, replay
+import os, uuid, httpx
+from pytest_replay import UUID, Http, Within, replay
 
-@replay(commits=[Http("POST */pay")], volatile=[UUID], max_event_divergence=0.02)
+NEAR = {"*.*.amount": Within(abs=1)}
+
+@replay(commits=[Http("POST */pay")], tolerances=NEAR, volatile=[UUID], max_event_divergence=0.02)
 def test_log(replay_run):
     rows, client = [], httpx.Client()
     replay_run.watch("rows", lambda: rows)
@@ -24,7 +26,7 @@ def test_log(replay_run):
         body = {"model": "old", "messages": [{"role": "user", "content": event["id"]}]}
         reply = client.post(os.environ["PROVIDER"] + "/v1/chat/completions", json=body).json()
         decision = {"id": event["id"], "amount": reply["choices"][0]["message"]["content"]}
-        client.post(os.environ["API"] + "/pay", json=decision)
+        client.post(os.environ["API"] + "/pay", json={**decision, "key": str(uuid.uuid4())})
         rows.append(decision)
 """
 MODES = {"record": ["--replay-record"], "replay": [], "compare": ["--replay-model=new"]}
@@ -48,7 +50,7 @@ def measure(events, environment):
 def main():
     with Provider() as provider, Server() as api:
         provider.scripts["old"] = ["1"]
-        provider.scripts["new"] = lambda request: "2" if request.json["messages"][0]["content"].endswith("00") else "1"
+        provider.scripts["new"] = lambda request: "9" if request.json["messages"][0]["content"].endswith("00") else "2"
         environment = {**os.environ, "PROVIDER": provider.url, "API": api.url, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         base, small, large = (measure(events, environment) for events in (1, 1_000, 10_000))
     print("mode     10,000 events      cost of an event at 10,000 over that at 1,000 (start-up taken off)")

@@ -40,6 +40,7 @@ def _vcr() -> Any:
     return installer
 
 
+@wrapt.synchronized  # an import in any thread can call it
 def _refresh() -> None:
     """A patch that is still wanted stays in place throughout, so that leftover work never finds a gap."""
     for session in [each for each in RUNS.ended if not RUNS.work[each].is_running()]:

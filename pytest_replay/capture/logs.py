@@ -15,6 +15,7 @@ from pytest_replay.capture.scope import SCOPE, scope_in
 from pytest_replay.cassette.events import Input, Log, Run
 from pytest_replay.cassette.files import shown
 from pytest_replay.cassette.plain import plain
+from pytest_replay.cassette.redact import secret_fields
 from pytest_replay.cassette.values import Json, canonical, digest
 from pytest_replay.compare.tolerances import name_of
 from pytest_replay.errors import ReplayError
@@ -43,16 +44,25 @@ class Logs:
             what = shown(source)
         else:
             log, what = Log(name=name_of(source)), f"the log from {name_of(source)}()"
-        self._recorder.add(log)
+        slot = self._recorder.add(log)
         if stored is not None and [each.digest for each in stored] != [log.digest]:
             cause = "has changed since the golden was recorded" if stored else "is not in the cassette"
             raise Outdated(self._recorder.report(Problem("outdated", f"{what} {cause}.")))
         if isinstance(source, Path):
-            return Feed(self, number, key, lambda: rows)
+            if key != "id" and not any(key in row for row in rows):
+                raise ReplayError(f"{what}: no event has the key {key!r}; the first has {', '.join(rows[0])}")
+            return Feed(self, number, key, lambda: rows, lambda: None)
+
+        def at_end() -> None:
+            if stored and not stored[0].read_to_end:
+                cause = f"this run read {what} past the point where the golden stopped, and the rest was never stored"
+                raise ReplayError(self._recorder.report(Problem("error", cause)))
+            self._recorder.amend(slot, replace(log, read_to_end=True))
+
         if self._golden:
             inputs = [each.data for each in self._golden.of(Input) if each.log == number]
-            return Feed(self, number, key, lambda: self._recorder.with_tmp_path(copy.deepcopy(inputs)))
-        return Feed(self, number, key, source)
+            return Feed(self, number, key, lambda: self._recorder.with_tmp_path(copy.deepcopy(inputs)), at_end)
+        return Feed(self, number, key, source, at_end)
 
     def enter(self, event: Any, log: int, key: str) -> Any:
         """Log the event, and tie to it whatever this thread or task does next."""
@@ -60,7 +70,10 @@ class Logs:
         if data != event:
             cause = f"events must be JSON data, so that a replay can give them back, and {event!r:.200} is not"
             raise ReplayError(self._recorder.report(Problem("error", cause)))
+        with self._recorder.lock:  # a replay may feed it scrubbed, so it must be scrubbed wherever it is copied to
+            self._recorder.scrubber.learn(secret_fields(data))
         self._fed += 1
+        self._recorder.setting_up = False
         value = event.get(key) if isinstance(event, dict) else None
         name = f"#{self._fed}" if value in (None, "") else str(value)
         self._deliveries[name] += 1
@@ -105,9 +118,11 @@ class Outdated(Exception):
 class Feed:
     """A log's events, for `for` or `async for`. The body of the loop runs in the scope of its event."""
 
-    def __init__(self, logs: Logs, number: int, key: str, source: Callable[[], Any]) -> None:
+    def __init__(
+        self, logs: Logs, number: int, key: str, source: Callable[[], Any], at_end: Callable[[], None]
+    ) -> None:
         self._enter = functools.partial(logs.enter, log=number, key=key)
-        self._leave, self._source = logs.leave, source
+        self._leave, self._source, self._at_end = logs.leave, source, at_end
         self._events: Any = None
 
     def __iter__(self) -> Iterator[Any]:
@@ -121,7 +136,10 @@ class Feed:
         self._leave()
         if self._events is None:
             self._events = iter(self._source())
-        return self._enter(next(self._events))
+        if (event := next(self._events, _END)) is _END:
+            self._at_end()
+            raise StopIteration
+        return self._enter(event)
 
     def __aiter__(self) -> "Feed":
         return self
@@ -134,5 +152,6 @@ class Feed:
             self._events = aiter(events) if hasattr(events, "__aiter__") else iter(events)
         event = await anext(self._events, _END) if hasattr(self._events, "__anext__") else next(self._events, _END)
         if event is _END:
+            self._at_end()
             raise StopAsyncIteration
         return self._enter(event)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, cast
 
@@ -47,12 +48,21 @@ class Recorder:
         self.problems: list[Problem] = []
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
+        self.setting_up = True  # until a model or a log is first heard from, every run does the same
+        self.minted: dict[str, str] = {}
+        self._mints: Counter[str] = Counter()
         self._refusals = 0
         self._tmp_path: str | None = None
 
     def place(self) -> Place:
         scope = scope_in(self)
         return {"event": scope.event, "phase": "call" if scope.from_body else self.phase}
+
+    def mint(self, value: str, maker: str) -> None:
+        self.minted[value] = ""
+        if self.setting_up and not scope_in(self).spawned:
+            self._mints[maker] += 1
+            self.minted[value] = f"{maker} {self._mints[maker]}"
 
     def use_tmp_path(self, path: str) -> None:
         with self.lock:

@@ -21,6 +21,7 @@ from pytest_replay.capture.world import World, refusal
 from pytest_replay.cassette.events import FunctionCall, Run, Swap
 from pytest_replay.cassette.plain import plain
 from pytest_replay.cassette.values import parse_object
+from pytest_replay.compare.volatile import UUID, Patterns, Sightings, uuid_key
 from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
 from pytest_replay.upstream.playback import Playback
@@ -60,6 +61,7 @@ class Session:
         parts = urlsplit(request.url)
         body = parse_object(request.content) if request.method == "POST" else None
         if body is not None and (dialect := detect(request.url, body)):
+            self.recorder.setting_up = False
             return self._models.route(request, dialect, body)
         if request.headers.get("upgrade", "").lower() == "websocket":
             reason = self.refuse_websocket(request.host, parts.path) or self.refuse_socket(request.host, request.port)
@@ -156,6 +158,9 @@ class Session:
         scrub = self.recorder.scrubber.text
         problems = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.problems)
         run = self.so_far()
+        if minted := self.recorder.minted:
+            shown = map(uuid_key, Sightings(Patterns([UUID]), self.setup.contract).add(run.events).generated)
+            run = replace(run, minted={value: minted[value] for value in shown if value in minted})
         if run.swap:
             prompts = (text and scrub(text) for text in (run.swap.prompt, run.swap.old_prompt))
             run = replace(run, swap=Swap(run.swap.models, *prompts))

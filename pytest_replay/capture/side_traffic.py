@@ -22,9 +22,10 @@ _TELEMETRY_HOSTS = _hosts(
 )
 # These also serve prompts and data sets, which are ordinary reads. Paths cover self-hosted servers too.
 _TELEMETRY_PATHS = re.compile(
-    r"/v1/(traces|metrics|logs)$|/v1/traces/ingest$|/api/\d+/(envelope|store)$|/api/public/(ingestion|scores|otel/.*)$"
+    r"/v1/(traces|metrics|logs)$|/v1/traces/ingest$|/api/public/(ingestion|scores|otel/.*)$"
     r"|/runs/(multipart|batch)$|/i/v\d/(e|analytics/events)$"
 )
+_OTLP_JSON = re.compile(rb'\s*\{\s*"resource_?(spans|metrics|logs)"', re.IGNORECASE)
 _LANGSMITH_PATHS = re.compile(r"/(info|runs(/[\w-]+)?|feedback)$")
 _DOWNLOAD_HOSTS = _hosts("hf.co openaipublic.blob.core.windows.net chroma-onnx-models.s3.amazonaws.com")
 _DOWNLOAD_PATHS = re.compile(
@@ -73,7 +74,7 @@ def _is_export(request: Request, path: str) -> bool:
         return False
     # An application's own API may have a /v1/logs or a /runs/batch, and a write to it must not vanish.
     if path.endswith(("/v1/traces", "/v1/metrics", "/v1/logs")):
-        return "protobuf" in request.headers.get("content-type", "") or b'"resource' in request.content[:100]
+        return "protobuf" in request.headers.get("content-type", "") or bool(_OTLP_JSON.match(request.content))
     return not path.endswith("/runs/batch")
 
 

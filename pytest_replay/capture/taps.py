@@ -18,6 +18,7 @@ class Collector:
     ) -> None:
         self._done, self._open, self._stream = done, open, stream
         self._status, self._headers = 0, dict[str, str]()
+        self._passing = False
         self._chunks: list[bytes] = []
         self._once = threading.Lock()
         open.add(self)
@@ -25,7 +26,9 @@ class Collector:
     def start(self, status: int, headers: dict[str, str]) -> bool:
         self._status, self._headers = status, headers
         content_type = headers.get("content-type", "")
-        return status == 200 and (self._stream or any(kind in content_type for kind in _STREAM_TYPES))
+        may_not_end = self._stream and "content-length" not in headers
+        self._passing = status == 200 and (may_not_end or any(kind in content_type for kind in _STREAM_TYPES))
+        return self._passing
 
     def feed(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
@@ -39,7 +42,7 @@ class Collector:
         self._open.discard(self)
         cause = None if error is None else f"{type(error).__name__}: {error}".removesuffix(": ")
         try:
-            answer = self.so_far()
+            answer = Answer(0) if cause and not self._passing else self.so_far()
         except ReplayError as undecodable:
             answer, cause = Answer(0), str(undecodable)
         self._done(answer, cause if cause or answer.status else "no reply had come when the test ended")

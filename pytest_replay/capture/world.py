@@ -12,7 +12,7 @@ from pytest_replay.capture.setup import Setup
 from pytest_replay.capture.taps import Collector
 from pytest_replay.cassette.events import Body, Exchange, Mail, Response
 from pytest_replay.cassette.plain import plain
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette.values import Json, canonical
 from pytest_replay.compare.commits import http_commit_name
 from pytest_replay.compare.entries import Http, http_entry, http_fields, without_loopback_port
 from pytest_replay.compare.reads import commit_entry, is_commit_tool, is_mcp_upkeep, is_read, rpc_method
@@ -24,8 +24,10 @@ from pytest_replay.upstream.wire import Action, Answer, Request, Send
 
 _KEPT_HEADERS = frozenset(
     "content-type content-disposition content-range etag last-modified link location retry-after mcp-session-id "
-    "x-amzn-errortype x-amzn-query-error x-amz-version-id x-message-id x-next-page x-total-count".split()
+    "x-amzn-errortype x-amzn-query-error x-amz-version-id x-message-id x-next-page x-total-count "
+    "www-authenticate x-request-id".split()
 )
+_KEPT_PREFIXES = ("x-amz-meta-", "x-ratelimit-", "ratelimit", "x-pagination-")
 _JSON = {"content-type": "application/json"}
 
 
@@ -45,6 +47,9 @@ class World:
     ) -> None:
         self._setup, self._recorder, self._playbacks = setup, recorder, playbacks
         self._open, self._tools, self._contract = open, tools, setup.contract
+        self._mail_replies: dict[str, list[str | None]] = {}
+        for mail in setup.recorded[0].of(Mail) if setup.recorded else ():
+            self._mail_replies.setdefault(canonical(mail.fields), []).append(mail.refusal)
 
     def route(self, request: Request) -> Action:
         if action := self._side_traffic(request):
@@ -60,7 +65,7 @@ class World:
                 **self._recorder.place(),
             )
         )
-        listed = [*self._contract.reads, *(self._contract.commits or ())]
+        listed = (*self._contract.reads, *(self._contract.commits or ()))
         if side_traffic.looks_like_model_call(request, asked.body) and not any(
             isinstance(entry, Http) and entry.matches(asked) for entry in listed
         ):
@@ -98,13 +103,14 @@ class World:
 
         def done(answer: Answer, cause: str | None) -> None:
             self._recorder.learn_cookies(answer)
-            headers = {name: value for name, value in answer.headers.items() if is_kept_header(name, asked.method)}
+            own = [name.lower() for name in self._setup.network.keep_headers]
+            headers = {k: v for k, v in answer.headers.items() if k in own or is_kept_header(k, asked.method)}
             body = Body.of(answer.content) if answer.status else Body("text", cause)
             self._recorder.amend(slot, replace(asked, response=Response(answer.status, headers, body)))
             if answer.content.startswith(b"event: endpoint"):
                 self._recorder.report(Problem("error", _old_mcp_transport(asked)))
 
-        return Send(Collector(done, self._open))
+        return Send(Collector(done, self._open, stream=asked.method == "GET"))
 
     def _first(self, find: Callable[[Playback], Exchange | None]) -> Exchange | None:
         return next(filter(None, map(find, self._playbacks)), None)
@@ -133,7 +139,7 @@ class World:
         return (
             http_commit_name(asked, self._contract) is not None
             or scope_in(self._recorder).in_commit
-            or self._tools.is_running(lambda tool: is_commit_tool(tool, self._contract))
+            or self._tools.is_running(lambda tool: is_commit_tool(tool, self._contract), asked.event)
         )
 
     def _invent(self, asked: Exchange, request: Request) -> Exchange:
@@ -165,14 +171,18 @@ class World:
     def mail(self, fields: dict[str, Json], refusal: str | None) -> None:
         self._recorder.add(Mail(fields=fields, refusal=refusal, **self._recorder.place()))
 
-    def refused_address(self, address: str) -> str | None:
-        """What the real server said, if it turned this recipient down while recording."""
-        mails = (mail for run in self._setup.recorded for mail in run.of(Mail))
-        return next((m.refusal for m in mails if m.refusal and m.fields == {"to": [address]}), None)
+    def recorded_refusal(self, fields: dict[str, Json]) -> str | None:
+        """What the real mail server said, if it turned this sender, recipient or email down while recording."""
+        with self._recorder.lock:
+            said = self._mail_replies.get(canonical(self._recorder.scrubber.value(fields)), [])
+            # A permanent refusal stands, and a passing one is given as often as it was.
+            return said[0] if len(said) == 1 and (said[0] or "").startswith("5") else said.pop(0) if said else None
 
 
 def is_kept_header(header: str, method: str) -> bool:
-    return header in _KEPT_HEADERS or header.startswith("x-amz-meta-") or (header, method) == ("content-length", "HEAD")
+    return (
+        header in _KEPT_HEADERS or header.startswith(_KEPT_PREFIXES) or (header, method) == ("content-length", "HEAD")
+    )
 
 
 def _response_of(reply: object) -> Response:
@@ -195,8 +205,8 @@ def _undeclared_advice(asked: Exchange) -> str:
 def _unknown_dialect(asked: Exchange) -> str:
     return (
         f"{_shown(asked)} looks like a model call, in a dialect that we do not know, so it was not sent. "
-        f"docs/providers.md shows how to add a dialect. To replay it without ever swapping or comparing it, "
-        f"add to the marker: reads=[{http_entry(asked.method, asked.url)}]"
+        f"docs/providers.md shows how to add a dialect. If it is no model call, or you want it replayed and never "
+        f"swapped, list {http_entry(asked.method, asked.url)} under reads= if it only looks, or commits= if it acts"
     )
 
 

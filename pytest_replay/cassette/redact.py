@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -58,6 +58,13 @@ def cookies(pairs: Iterable[str]) -> list[str]:
     """Those values among `name=value` pairs that could be a session, unlike `lang=en`."""
     values = (pair.partition("=")[2].strip('" ') for pair in pairs)
     return [value for value in values if len(value) >= 10 and not re.search(r"[@\s]", value)]
+
+
+def secret_fields(value: Json) -> Iterator[str]:
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if isinstance(item, str) and _FIELD.fullmatch(name):
+            yield item
+        yield from secret_fields(item)
 
 
 class Scrubber:

@@ -13,6 +13,13 @@ _LOOK_UP_VERBS = frozenset(
     "browse calculate compute count describe fetch find get inspect list look lookup query read retrieve search "
     "show think view".split()
 )
+# By whole name: an application's own JSON-RPC API may have a subscriptions/cancel.
+_MCP_UPKEEP = frozenset(
+    "initialize server/discover ping tools/list prompts/list prompts/get resources/list resources/templates/list "
+    "resources/read resources/subscribe resources/unsubscribe subscriptions/listen logging/setLevel "
+    "completion/complete notifications/initialized notifications/cancelled notifications/progress "
+    "notifications/roots/list_changed".split()
+)
 _FIRST_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MODEL_QUERY = re.compile(
     r"(/count_tokens|:countTokens|/count-tokens(:rawPredict)?|/input_tokens|/api/show|/v1/moderations)$"
@@ -48,16 +55,7 @@ def rpc_method(request: Exchange) -> str | None:
 def is_mcp_upkeep(request: Exchange) -> bool:
     """An MCP message that opens a session or asks what the server offers."""
     method = rpc_method(request)
-    prefixes = (
-        "notifications/",
-        "resources/",
-        "prompts/",
-        "logging/",
-        "completion/",
-        "server/",
-        "subscriptions/",
-    )
-    return method is not None and (method in ("", "initialize", "ping", "tools/list") or method.startswith(prefixes))
+    return method == "" or method in _MCP_UPKEEP
 
 
 def is_model_query(url: str) -> bool:

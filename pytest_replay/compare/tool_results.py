@@ -1,6 +1,6 @@
 """Finds, in the requests of a conversation, the results of the tool calls that the model proposed."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -53,20 +53,20 @@ class ToolResults:
     def __init__(self) -> None:
         self._calls = 0
         self._waiting: dict[Hashable, deque[_Proposal]] = defaultdict(deque)
-        self._open: dict[str, int] = defaultdict(int)
+        self._open: dict[str | None, Counter[str]] = defaultdict(Counter)  # by input event
         self._answered: set[Hashable] = set()
 
     def proposed(self, call: ModelCall) -> None:
         for position, tool_call in enumerate(call.tool_calls):
             proposal = _Proposal(call, self._calls, position)
-            self._open[tool_call.name] += 1
+            self._open[call.event][tool_call.name] += 1
             for key in _keys(tool_call):
                 self._waiting[key].append(proposal)
                 self._waiting[key, call.event].append(proposal)
         self._calls += 1
 
-    def is_running(self, tool: Callable[[str], bool]) -> bool:
-        return any(count and tool(name) for name, count in self._open.items())
+    def is_running(self, tool: Callable[[str], bool], event: str | None) -> bool:
+        return any(map(tool, +self._open[event]))
 
     def knows(self, call: ToolCall) -> bool:
         return any(self._first(key) for key in _keys(call)[:-1])
@@ -75,7 +75,7 @@ class ToolResults:
         for call, message in new_results(messages):
             yield from self._take(_keys(call), message, event)
         # Some applications give each of several parallel calls a turn of its own.
-        if any(self._open.values()):
+        if +self._open[event]:
             for call, message in _paired(messages):
                 if (key := _keys(call)[0]) not in self._answered:
                     yield from self._take([key], message, event)
@@ -93,7 +93,7 @@ class ToolResults:
         if proposal:
             name = proposal.made_in.tool_calls[proposal.position].name
             proposal.answered = True
-            self._open[name] -= 1
+            self._open[proposal.made_in.event][name] -= 1
             self._answered.add(keys[0])
             yield ToolResult(
                 name=name,

@@ -43,6 +43,10 @@ class Patterns:
         return "".join(by.get(piece, piece) if i % 2 else piece for i, piece in enumerate(self.split(text)))
 
 
+def uuid_key(value: str) -> str:
+    return value.replace("-", "").lower()
+
+
 def is_time(value: str) -> bool:
     return TIMESTAMP.fullmatch(value) is not None
 
@@ -57,6 +61,7 @@ class Sightings:
     told: set[str] = field(default_factory=set)  # in a model's reply, an HTTP reply or an input event
     # For each generated value: its exact surroundings, and the kind of place.
     generated: dict[str, tuple[Hashable, Hashable]] = field(default_factory=dict)
+    acted_on: set[str] = field(default_factory=set)  # first shown by a call, request or row, not to a model
     _messages: dict[int, Json] = field(default_factory=dict)
     _calls: list[events.ModelCall] = field(default_factory=list)
 
@@ -71,6 +76,8 @@ class Sightings:
                     elif each not in self.seen:
                         kind = (event.event, place)
                         self.generated[each] = ((kind, surroundings, position), kind)
+                        if not isinstance(event, events.ModelCall | events.ToolResult):
+                            self.acted_on.add(each)
                     self.seen.add(each)
         return self
 
@@ -112,6 +119,18 @@ class Sightings:
             yield ("field", name, key), [fields[key], self.patterns.masked(others)]
 
 
+def _origins(run: Run, sightings: Sightings) -> Iterator[tuple[str, tuple[Hashable, Hashable]]]:
+    """The values that may stand for another run's. A UUID that code acts on may be a customer's, looked up."""
+    keys = (c.key or "" for c in run.commits if c.source == "row" and c.fields.get("op") == "insert")
+    new_rows = set(sightings.patterns.values(list(keys))) if sightings.generated else set()
+    for value, where in sightings.generated.items():
+        label = run.minted.get(uuid_key(value))
+        if label:
+            yield value, (label, label)
+        elif label is not None or value not in sightings.acted_on or value in new_rows or not UUID.fullmatch(value):
+            yield value, where
+
+
 class Links:
     """Maps the values that a candidate run generated to those that a golden run did, one to one.
 
@@ -124,8 +143,8 @@ class Links:
         self._old = Sightings(self._patterns, contract).add(golden.events)
         self._new = Sightings(self._patterns, contract).add(candidate.events)
         self._to_golden: dict[str, str] = {}
-        old = {value: where for value, where in self._old.generated.items() if value not in self._new.seen}
-        new = {value: where for value, where in self._new.generated.items() if value not in self._old.seen}
+        old = {value: where for value, where in _origins(golden, self._old) if value not in self._new.seen}
+        new = {value: where for value, where in _origins(candidate, self._new) if value not in self._old.seen}
         for closeness in (0, 1):
             waiting: dict[Hashable, list[str]] = defaultdict(list)
             for value in reversed(old):

@@ -19,6 +19,7 @@ _INI_TEXT = {
 _INI_LISTS = {
     "replay_passthrough": "hosts (host or host:port, with wildcards) whose traffic is sent and not stored",
     "replay_match_headers": "request headers that count when a request is matched",
+    "replay_keep_headers": "response headers to store, beside the usual ones",
     "replay_drop_params": "request parameters to leave out when a call is re-routed through litellm",
 }
 
@@ -49,6 +50,7 @@ def add_options(parser: pytest.Parser) -> None:
         help="strict (the default) fails any difference; statistical, only more than the golden's own noise",
     )
     add("--replay-diagnose", action="store_true", help="rerun each failing test on both models to name the cause")
+    add("--replay-audit", action="store_true", help="offline, list the faults that each test would let through")
     add("--replay-budget", metavar="USD", help="the most to spend on model calls, over all tests and workers")
     add("--replay-out", metavar="DIR", help="folder for candidate runs; default: .replay/")
     add(
@@ -76,6 +78,7 @@ def is_any_given(config: pytest.Config) -> bool:
         "runs",
         "gate",
         "diagnose",
+        "audit",
         "budget",
         "out",
         "report",

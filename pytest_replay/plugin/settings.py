@@ -47,6 +47,7 @@ class Settings:
     network: Network
     gate: Gate
     diagnose: bool
+    audit: bool
 
 
 def settings_of(config: pytest.Config) -> Settings:
@@ -86,6 +87,7 @@ def _settings(config: pytest.Config) -> Settings:
         network=_network(config, mode, found),
         gate=_gate(config),
         diagnose=option.replay_diagnose,
+        audit=option.replay_audit,
     )
 
 
@@ -101,6 +103,8 @@ def _mode(config: pytest.Config, swaps: list[Candidate]) -> Mode:
     if config.option.replay_diagnose and (mode in ("record", "rerecord", "from") or config.option.replay_accept):
         other = "accept" if config.option.replay_accept else mode
         raise ReplayError(f"--replay-diagnose reruns a comparison's failures live, so leave out --replay-{other}")
+    if config.option.replay_audit and (mode != "offline" or config.option.replay_accept):
+        raise ReplayError("--replay-audit examines the goldens offline; run it with no mode, swap or --replay-accept")
     return cast(Mode, mode)
 
 
@@ -143,6 +147,7 @@ def _network(config: pytest.Config, mode: Mode, found: list[Candidate]) -> Netwo
     return Network(
         passthrough=[_host(entry) for entry in _words(config, "replay_passthrough")],
         match_headers=_words(config, "replay_match_headers"),
+        keep_headers=_words(config, "replay_keep_headers"),
         api_base=api_base,
         drop_params=_words(config, "replay_drop_params"),
         prices=prices,

@@ -111,22 +111,22 @@ class Index(Generic[E]):
         entry = _Entry(event)
         self._entries.append(entry)
         for form in forms:
-            for key, values in self._keys_of(form):
+            for key, values in self._keys_of(form, event.event):
                 self._waiting[key, event.event].append((entry, values))
                 self._waiting[key].append((entry, values))
                 self._last[key].append((entry, values))
 
-    def _keys_of(self, request: dict[str, Json]) -> Iterator[tuple[Hashable, list[str]]]:
+    def _keys_of(self, request: dict[str, Json], event: str | None) -> Iterator[tuple[Hashable, list[str]]]:
         yield self._keys.exact(request), []
         if self._bindings.patterns.patterns:
             key, values = self._keys.masked(request)
-            yield "~" + key, values
+            yield ("masked", key, event), values  # a fresh value is new within its own event
 
     def take(
         self, request: dict[str, Json], event: str | None, *, repeat: bool = False, only_unseen: bool = False
     ) -> E | None:
         """With `repeat`, a request that has used up its events gets the last one again."""
-        keys = list(self._keys_of(request))
+        keys = list(self._keys_of(request, event))
         for name, values in [*(((key, event), values) for key, values in keys), *keys]:
             waiting = self._waiting.get(name, deque())
             while waiting and waiting[0][0].used:

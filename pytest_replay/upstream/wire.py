@@ -60,6 +60,10 @@ class Answer:
     headers: dict[str, str] = field(default_factory=dict)
     content: bytes = b""
 
+    def failed_with(self, *names: str) -> bool:
+        """Whether the name of the exception that ended the connection holds any of `names`."""
+        return any(name.encode() in self.content.partition(b":")[0] for name in names)
+
 
 class Tap(Protocol):
     """Sees a real reply on its way to the application."""

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 
 import pytest
 
@@ -344,3 +345,82 @@ agent("Hi")"""
     write_test(project, "", body)
     project.record().says('commits=["issue_refund", "send_email"]')
     project.pytest().expect("same")
+
+
+def test_xmlrpc_and_an_applications_own_rpc_and_logs_are_ordinary_writes(project, provider, api):
+    done = b"<methodResponse><params><param><value>ok</value></param></params></methodResponse>"
+    api.answer = lambda request: Raw(content=done, headers={"x-page": "2"})
+    provider.scripts |= {"old": [refund()], "new": [refund(99)]}
+    project.ini("replay_keep_headers = X-Page")
+    lines = [
+        "import http.client, xmlrpc.client",
+        'assert xmlrpc.client.ServerProxy(API + "/RPC2").refund(amount) == "ok"',
+        "connection = http.client.HTTPConnection(API[7:])",
+        "for _ in range(2):",
+        '    connection.request("PUT", "/chunks", iter([b"{\\"amount\\": ", b"%d}" % amount]))',
+        "    connection.getresponse().read()",
+        'httpx.post(API + "/rpc", json={"jsonrpc": "2.0", "method": "subscriptions/cancel", "params": [amount]})',
+        'return httpx.post(API + "/v1/logs", json={"resource": amount}).headers["x-page"]',
+    ]
+    with_tool(project, 'commits=[Http("* *")]', *lines)
+    project.record()
+    project.pytest().expect("same")
+    paths = [path for _, _, path in project.pytest("--replay-model=new").differences]
+    assert paths == ["body", "body.amount", "body.amount", "body.params.0", "body.resource"]
+    assert len(api.requests) == 5
+
+
+def test_a_timeout_replays_as_a_timeout(project, api):
+    over = threading.Event()
+    api.answer = lambda request: over.wait(30)
+    body = """import aiohttp, asyncio, httpx, os, requests, urllib.request
+async def by_aiohttp(url):
+    async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(0.05)): pass
+API = os.environ["API"]
+pytest.raises(httpx.ReadTimeout, httpx.get, API + "/a", timeout=httpx.Timeout(5, read=0.05))
+pytest.raises(requests.ReadTimeout, requests.get, API + "/b", timeout=(5, 0.05))
+pytest.raises(TimeoutError, urllib.request.urlopen, API + "/c", timeout=0.2)
+pytest.raises(TimeoutError, asyncio.run, by_aiohttp(API + "/d"))
+agent("Hi")"""
+    write_test(project, body=body)
+    project.record()
+    over.set()
+    project.pytest().expect("same")
+
+
+def test_a_queues_worker_is_guarded_for_a_marked_tests_items_and_free_for_others(project, api):
+    project.write(
+        "test_outbox.py",
+        """
+        import os, queue, threading, time, httpx
+        from pytest_replay import replay
+        from shop import agent
+
+        OLD, LAZY = queue.Queue(), queue.Queue()
+
+        def work(outbox):
+            while True:
+                path = outbox.get()
+                time.sleep(0.3)
+                httpx.post(os.environ["API"] + path)
+                outbox.task_done()
+
+        threading.Thread(target=work, args=[OLD], daemon=True).start()
+
+        @replay
+        def test_marked():
+            agent("Hi")
+            threading.Thread(target=work, args=[LAZY], daemon=True).start()
+            LAZY.put("/lazy")
+            LAZY.join()
+            OLD.put("/old")
+
+        def test_unmarked():
+            for outbox in (OLD, LAZY):
+                outbox.put("/unmarked")
+                outbox.join()
+        """,
+    )
+    project.record().says('Http("POST */old")')
+    project.pytest().expect("same")
+    assert [request.path for request in api.requests] == ["/lazy", "/old", *["/unmarked"] * 4]

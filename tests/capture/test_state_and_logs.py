@@ -278,3 +278,51 @@ def test_frozen_time_works(project):
     project.record()
     project.pytest().expect("same")
     assert project.written().count('"amount": "2020-02-02T00:00:00"') == 8
+
+
+@pytest.mark.parametrize("ids", [[ANA, BO], "[str(uuid.uuid4()) for _ in range(2)]"], ids=["constant", "seeded"])
+def test_an_id_that_only_the_code_looks_up_is_not_taken_for_a_fresh_one(project, provider, ids):
+    provider.scripts |= {"old": ["0"], "new": ["1"]}
+    write(
+        project,
+        f"""
+        @replay(commits=[], volatile=[UUID])
+        def test_it(replay_run):
+            customers = {ids}
+            replay_run.commit("pay", customer=customers[int(agent("Who?"))], attempt=uuid.uuid4())
+        """,
+    )
+    project.record()
+    project.pytest("--replay-live").expect("same")
+    assert project.pytest("--replay-model=new").differences == [("changed", "pay", "customer")]
+
+
+def test_a_fresh_value_in_a_commit_gets_the_line_to_add(project):
+    write(project, '@replay()\ndef test_it(replay_run): replay_run.commit("log", id=uuid.uuid4(), said=agent("Hi"))')
+    project.record()
+    project.pytest().expect("diverged", "volatile=[UUID]")
+    project.edit("test_it.py", "@replay()", "@replay(volatile=[UUID])")
+    project.pytest().expect("same")
+
+
+def test_a_batch_keeps_its_events_apart_and_a_log_that_was_not_stored_is_an_error(project, provider):
+    provider.scripts["old"] = lambda request: "stop" if "'e1'" in request.json["messages"][1]["content"] else "go"
+    provider.scripts |= {"early": ["stop"], "never": ["go"]}
+    write(
+        project,
+        """
+        @replay(commits=[Answer()])
+        async def test_it(replay_run):
+            async def handle(event):
+                return agent(str(event))
+
+            batch = []
+            for event in replay_run.events(lambda: ({"id": f"e{n}"} for n in range(9))):
+                batch.append(event)
+                if len(batch) == 2 and "stop" in await asyncio.gather(*map(handle, batch)):
+                    break
+        """,
+    )
+    project.record()
+    assert project.pytest("--replay-model=early").only["differing_events"] == ["e0"]
+    project.pytest("--replay-model=never").expect("error", "past the point where the golden stopped")

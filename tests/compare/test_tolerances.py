@@ -85,11 +85,12 @@ def test_a_within_that_means_nothing_is_refused(arguments):
 def test_volatile_values_map_one_to_one_and_clock_readings_freely():
     a, b, c, d = (f"{n}" * 8 + "-0000-4000-8000-" + "0" * 12 for n in range(1, 5))
 
+    def run(ids):
+        commits = (Commit(name=name, fields={"id": value}) for name, value in zip("xy", ids, strict=True))
+        return Run(tuple(commits), minted={value.replace("-", ""): "" for value in ids})
+
     def same(golden, candidate):
-        old, new = (
-            Run(tuple(Commit(name=n, fields={"id": v}) for n, v in zip("xy", ids, strict=True)))
-            for ids in (golden, candidate)
-        )
+        old, new = map(run, (golden, candidate))
         return compare_run([old], new, contract_of({"volatile": [UUID, TIMESTAMP]})).matches
 
     assert same([a, a], [c, c])

@@ -4,6 +4,8 @@ from pytest_replay.capture.clients import (
     aiohttp_client,
     aws,
     httpx_client,
+    minting,
+    queues,
     smtp,
     sockets,
     spawning,
@@ -12,7 +14,7 @@ from pytest_replay.capture.clients import (
 )
 from pytest_replay.capture.clients.common import Patch
 
-_MODULES = (httpx_client, aiohttp_client, urllib3_client, stdlib_client, aws, smtp, sockets, spawning)
+_MODULES = (httpx_client, aiohttp_client, urllib3_client, stdlib_client, aws, smtp, sockets, spawning, queues, minting)
 
 
 def patches() -> list[Patch]:

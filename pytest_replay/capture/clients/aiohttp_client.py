@@ -93,6 +93,8 @@ def _reader() -> aiohttp.StreamReader:
 
 
 def _answered(answer: Answer, request: Any) -> Any:
+    if not answer.status and answer.failed_with("Timeout", "CancelledError"):
+        raise aiohttp.ServerTimeoutError(answer.content.decode())
     if not answer.status:
         raise aiohttp.ClientConnectorError(request.connection_key, ConnectionRefusedError(111, answer.content.decode()))
     response = request.response_class(

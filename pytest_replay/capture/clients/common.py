@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeAlias
+from urllib.parse import urlsplit
 
 from pytest_replay.capture.runs import route
 from pytest_replay.capture.scope import sending
@@ -101,3 +102,13 @@ def sized(headers: dict[str, str], content: bytes) -> dict[str, str]:
     return {name: value for name, value in headers.items() if name != "transfer-encoding"} | {
         "content-length": str(len(content))
     }
+
+
+def absolute_url(scheme: str, host: str, port: int | None, target: str) -> str:
+    if "://" in target.partition("?")[0] and not target.startswith("/"):
+        return target  # on its way to a proxy
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}{target}"
+
+
+def target_for(url: str, like: str) -> str:
+    return urlsplit(url)._replace(scheme="", netloc="").geturl() if like.startswith("/") else url

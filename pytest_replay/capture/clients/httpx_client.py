@@ -70,7 +70,12 @@ def _outgoing(httpx: Any, request: Any, action: Send) -> Any:
 
 def _response(httpx: Any, answer: Answer, request: Any) -> Any:
     if not answer.status:
-        raise httpx.ConnectError(answer.content.decode(), request=request)
+        text = answer.content.decode()
+        if answer.failed_with("CancelledError"):  # by the application's own deadline
+            raise TimeoutError(text)
+        kind = getattr(httpx, text.partition(":")[0], None)
+        is_own = isinstance(kind, type) and issubclass(kind, httpx.TransportError)
+        raise (kind if kind and is_own else httpx.ConnectError)(text, request=request)
     return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.content))
 
 

@@ -103,7 +103,8 @@ def _send(original: Callable[..., Any], client: Any, data: str | bytes) -> None:
     talk.last = "." if talk.in_data else raw.decode(errors="replace")
     if session.setup.sealed:
         verb = talk.last[:4].upper()
-        refusal = session.world.refused_address(_address(talk.last)) if verb == "RCPT" else None
+        about = _about(talk, talk.last)
+        refusal = about and session.world.recorded_refusal(about)
         talk.replies.append((int(refusal[:3]), refusal[4:].encode()) if refusal else _REPLIES.get(verb, (250, b"OK")))
 
 
@@ -113,19 +114,23 @@ def _getreply(original: Callable[..., Any], client: Any) -> tuple[int, bytes]:
     said, talk.last = talk.last, ""
     if said and (session := _session(client)):
         refusal = f"{code} {text.decode(errors='replace')}" if code >= 400 else None
-        match said[:4].upper():
-            case "MAIL":
-                talk.sender, talk.recipients = _address(said), []
-            case "RCPT" if refusal:
-                session.world.mail({"to": [_address(said)]}, refusal)
-            case "RCPT":
-                talk.recipients.append(_address(said))
-            case "DATA":
-                talk.in_data, talk.data = not refusal, b""
-            case ".":
-                talk.in_data = False
-                session.world.mail(_fields(talk), refusal)
+        verb = said[:4].upper()
+        if (refusal or verb == ".") and (about := _about(talk, said)):
+            session.world.mail(about, refusal)
+        if verb == "MAIL":
+            talk.sender, talk.recipients = _address(said), []
+        elif verb == "RCPT" and not refusal:
+            talk.recipients.append(_address(said))
+        talk.in_data, talk.data = verb == "DATA" and not refusal, b""
     return code, text
+
+
+def _about(talk: _Conversation, said: str) -> dict[str, Json] | None:
+    """What the server is being asked to take."""
+    if said == ".":
+        return _fields(talk)
+    verb = said[:4].upper()
+    return {"from": _address(said)} if verb == "MAIL" else {"to": [_address(said)]} if verb == "RCPT" else None
 
 
 def _address(command: str) -> str:

@@ -25,7 +25,7 @@ def patches() -> Iterator[Patch]:
 def _inherited(session: Session, arguments: Iterable[Any], one_off: bool) -> Scope:
     recorder = session.recorder
     scope = scope_in(recorder)
-    event = scope.event or session.logs.among(arguments)
+    event = session.logs.among(arguments) or scope.event
     return replace(scope, event=event, from_body=recorder.place()["phase"] == "call", spawned=True, one_off=one_off)
 
 

@@ -1,157 +1,120 @@
-"""http.client, and so urllib.request and httplib2."""
+"""http.client, and so urllib.request and xmlrpc. A request is held back until all its bytes are written."""
 
 import http.client
 import io
-from collections.abc import Callable, Iterable, Iterator
+import ssl
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
+from pytest_replay.capture import session as sessions
 from pytest_replay.capture.clients.aws import signed_again
-from pytest_replay.capture.clients.common import Patch, content_of, decide, tapped, tee, wrap
+from pytest_replay.capture.clients.common import Patch, absolute_url, content_of, decide, tapped, target_for, wrap
+from pytest_replay.capture.clients.stdlib_responses import answered, relayed
 from pytest_replay.capture.runs import RUNS
-from pytest_replay.upstream.wire import Answer, Request, Tap, header_dict
+from pytest_replay.capture.scope import sending
+from pytest_replay.capture.session import Session
+from pytest_replay.upstream.wire import Answer, Request, Send, header_dict
 
-_PENDING = "_pytest_replay_pending"
-_FRAMING = ("content-length", "transfer-encoding")
+_HELD = "_pytest_replay_held"
+
+
+@dataclass
+class _Held:
+    session: Session
+    method: str
+    target: str
+    written: bytearray = field(default_factory=bytearray)
+    action: Answer | Send | None = None
 
 
 def patches() -> Iterator[Patch]:
-    yield wrap(http.client.HTTPConnection, "request", _request)
+    for cls in (http.client.HTTPConnection, http.client.HTTPSConnection):
+        yield wrap(cls, "connect", _connect)
+    yield wrap(http.client.HTTPConnection, "putrequest", _putrequest)
+    yield wrap(http.client.HTTPConnection, "send", _send)
     yield wrap(http.client.HTTPConnection, "getresponse", _getresponse)
 
 
-def absolute_url(scheme: str, host: str, port: int | None, target: str) -> str:
-    if "://" in target.partition("?")[0] and not target.startswith("/"):
-        return target  # on its way to a proxy
-    return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}{target}"
-
-
-def target_for(url: str, like: str) -> str:
-    return urlsplit(url)._replace(scheme="", netloc="").geturl() if like.startswith("/") else url
-
-
-def _request(
-    original: Callable[..., Any],
-    connection: Any,
-    method: str,
-    url: str,
-    body: Any = None,
-    headers: Any = (),
-    **options: Any,
-) -> None:
-    session, headers = RUNS.current(), dict(headers)
+def _connect(original: Callable[..., Any], connection: Any) -> None:
+    """Connecting ahead of a request is put off, where no request may ever be sent."""
+    session = RUNS.current()
     if session is None:
-        original(connection, method, url, body, headers, **options)
+        original(connection)
+    elif not session.setup.sealed or sessions.is_loopback(connection.host):
+        with sending():
+            original(connection)
+
+
+def _putrequest(
+    original: Callable[..., Any], connection: Any, method: str, url: str, *args: Any, **kwargs: Any
+) -> None:
+    original(connection, method, url, *args, **kwargs)
+    session = RUNS.current()
+    setattr(connection, _HELD, session and _Held(session, method, url or "/"))
+
+
+def _send(original: Callable[..., Any], connection: Any, data: Any) -> None:
+    held: _Held | None = getattr(connection, _HELD, None)
+    if held is None or isinstance(held.action, Send):
+        original(connection, data)
         return
+    held.written += content_of(data)
+    if held.action or (request := _whole_request(connection, held)) is None:
+        return
+    held.action = action = decide(held.session, request)
+    if isinstance(action, Send):
+        with tapped(action.tap):
+            original(connection, _bytes_of(signed_again(action.changed), held) if action.changed else held.written)
+    elif not action.status and not action.failed_with("TimeoutError"):
+        raise (ssl.SSLError if action.failed_with("SSL") else ConnectionRefusedError)(action.content.decode())
+
+
+def _whole_request(connection: Any, held: _Held) -> Request | None:
+    end = held.written.find(b"\r\n\r\n")
+    if end < 0:
+        return None
+    lines = (line.partition(b":") for line in bytes(held.written[:end]).split(b"\r\n")[1:])
+    headers = header_dict((name, value.strip()) for name, _, value in lines)
+    chunked = "chunked" in headers.get("transfer-encoding", "")
+    size = len(held.written) - end - 4
+    if not held.written.endswith(b"\n0\r\n\r\n") if chunked else size < int(headers.get("content-length", 0)):
+        return None
+    content = bytes(held.written[end + 4 :])
     scheme = "https" if isinstance(connection, http.client.HTTPSConnection) else "http"
-    host, port = (
-        (connection._tunnel_host, connection._tunnel_port)
-        if connection._tunnel_host
-        else (connection.host, connection.port)
-    )
-    content = body.encode("latin-1") if isinstance(body, str) else content_of(body)
-    action = decide(
-        session, Request(method, absolute_url(scheme, host, port, url), header_dict(headers.items()), content)
-    )
-    if isinstance(action, Answer):
-        if not action.status:
-            raise ConnectionRefusedError(action.content.decode())
-        setattr(connection, _PENDING, (method, action))
-        return
-    if action.changed:
-        new = signed_again(action.changed)
-        url, headers, content, options = target_for(new.url, url), new.headers, new.content, {}
-    with tapped(action.tap):
-        original(connection, method, url, None if body is None else content, headers, **options)
-    setattr(connection, _PENDING, (method, action.tap))
+    host, port = connection._tunnel_host or connection.host, connection._tunnel_port or connection.port
+    url = absolute_url(scheme, host, port, held.target)
+    return Request(held.method, url, headers, _unchunked(content) if chunked else content)
+
+
+def _unchunked(content: bytes) -> bytes:
+    reader, chunks = io.BytesIO(content), []
+    while size := int(reader.readline().partition(b";")[0].strip() or b"0", 16):
+        chunks.append(reader.read(size + 2)[:size])
+    return b"".join(chunks)
+
+
+def _bytes_of(request: Request, held: _Held) -> bytes:
+    start = f"{request.method} {target_for(request.url, held.target)} HTTP/1.1"
+    lines = [start, *(f"{name}: {value}" for name, value in request.headers.items()), "", ""]
+    return "\r\n".join(lines).encode("latin-1") + request.content
 
 
 def _getresponse(original: Callable[..., Any], connection: Any) -> Any:
-    method, pending = vars(connection).pop(_PENDING, (None, None))
-    if pending is None:
+    held: _Held | None = vars(connection).pop(_HELD, None)
+    if held is None:
         return original(connection)
-    if isinstance(pending, Answer):
-        return answered(pending, method)
-    with tapped(pending):
+    if held.action is None:
+        raise http.client.ResponseNotReady("the request's body is shorter than its headers say")
+    if isinstance(held.action, Answer):
+        connection._HTTPConnection__state = "Idle"
+        if not held.action.status:
+            raise TimeoutError(held.action.content.decode())
+        return answered(held.action, held.method)
+    if (tap := held.action.tap) is None:
+        return original(connection)
+    with tapped(tap):
         real = original(connection)
         return relayed(
-            real.status, real.getheaders(), iter(lambda: real.read1(65536), b""), real.close, pending, method
+            real.status, real.getheaders(), iter(lambda: real.read1(65536), b""), real.close, tap, held.method
         )
-
-
-def answered(answer: Answer, method: str) -> http.client.HTTPResponse:
-    length = {} if method == "HEAD" else {"content-length": str(len(answer.content))}
-    return _response(answer.status, (answer.headers | length).items(), [answer.content], method, lambda: None)
-
-
-def relayed(
-    status: int,
-    headers: Iterable[tuple[str, str]],
-    chunks: Iterable[bytes],
-    close: Callable[[], None],
-    tap: Tap,
-    method: str,
-) -> http.client.HTTPResponse:
-    """A response that gives the application the real one's bytes, which the tap sees too."""
-    headers = list(headers)
-    passing = tap.start(status, header_dict(headers))
-
-    def finish() -> None:
-        tap.end()
-        close()
-
-    kept = [(name, value) for name, value in headers if name.lower() not in _FRAMING]
-    if passing:
-        return _response(status, [*kept, ("Transfer-Encoding", "chunked")], _chunked(tee(chunks, tap)), method, finish)
-    content = b"".join(tee(chunks, tap))
-    close()
-    headers = headers if method == "HEAD" else [*kept, ("Content-Length", str(len(content)))]
-    return _response(status, headers, [content], method, finish)
-
-
-def _chunked(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    yield from (b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in chunks if chunk)
-    yield b"0\r\n\r\n"
-
-
-def _response(
-    status: int,
-    headers: Iterable[tuple[str, str]],
-    body: Iterable[bytes],
-    method: str,
-    close: Callable[[], None],
-) -> http.client.HTTPResponse:
-    lines = [
-        f"HTTP/1.1 {status} {http.client.responses.get(status, '')}",
-        *(f"{k}: {v}" for k, v in headers),
-        "",
-        "",
-    ]
-    socket: Any = _Socket("\r\n".join(lines).encode("latin-1", "replace"), iter(body), close)
-    response = http.client.HTTPResponse(socket, method=method)
-    response.begin()
-    return response
-
-
-class _Socket(io.RawIOBase):
-    """Gives http.client a reply to parse, taking each chunk only when it is wanted."""
-
-    def __init__(self, head: bytes, chunks: Iterator[bytes], close: Callable[[], None]) -> None:
-        self._rest, self._chunks, self._close = memoryview(head), chunks, close
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-    def close(self) -> None:
-        if not self.closed:
-            super().close()
-            self._close()

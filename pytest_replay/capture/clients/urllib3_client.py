@@ -4,8 +4,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pytest_replay.capture.clients.aws import signed_again
-from pytest_replay.capture.clients.common import Patch, content_of, decide, optional, tapped, wrap
-from pytest_replay.capture.clients.stdlib_client import absolute_url, answered, relayed, target_for
+from pytest_replay.capture.clients.common import (
+    Patch,
+    absolute_url,
+    content_of,
+    decide,
+    optional,
+    tapped,
+    target_for,
+    wrap,
+)
+from pytest_replay.capture.clients.stdlib_responses import answered, relayed
 from pytest_replay.capture.runs import RUNS
 from pytest_replay.upstream.wire import Answer, Request, header_dict
 
@@ -41,8 +50,7 @@ def _urlopen(urllib3: Any, original: Callable[..., Any], pool: Any, *args: Any, 
     )
     if isinstance(action, Answer):
         if not action.status:
-            cause = urllib3.exceptions.NewConnectionError(pool, action.content.decode())
-            raise urllib3.exceptions.MaxRetryError(pool, target, cause)
+            raise _failure(urllib3.exceptions, action, pool, target)
         return _wrapped(urllib3, answered(action, method), call)
     outgoing = call | {"body": None if call.get("body") is None else content}
     if action.changed:
@@ -67,6 +75,17 @@ def _urlopen(urllib3: Any, original: Callable[..., Any], pool: Any, *args: Any, 
         chunks = iter(lambda: read(65536), b"") if read else real.stream(65536)
         response = relayed(real.status, real.headers.iteritems(), chunks, close, action.tap, method)
         return _wrapped(urllib3, response, call, real.retries)
+
+
+def _failure(errors: Any, answer: Answer, pool: Any, target: str) -> Any:
+    text = answer.content.decode()
+    if answer.failed_with("ProtocolError"):
+        return errors.ProtocolError(text)
+    if answer.failed_with("ReadTimeoutError"):
+        return errors.ReadTimeoutError(pool, target, text)
+    causes = ("ConnectTimeoutError", "SSLError", "ResponseError")
+    cause = next((getattr(errors, name)(text) for name in causes if name in text), None)
+    return errors.MaxRetryError(pool, target, cause or errors.NewConnectionError(pool, text))
 
 
 def _wrapped(urllib3: Any, response: Any, call: dict[str, Any], retries: Any = None) -> Any:
