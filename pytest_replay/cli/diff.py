@@ -5,11 +5,13 @@ from pathlib import Path
 
 from pytest_replay.cassette.events import Cassette
 from pytest_replay.cli.recordings import read_recordings
+from pytest_replay.compare.prose import Reader
 from pytest_replay.compare.recordings import check_names, compare_sets, has_commits
 from pytest_replay.compare.suite import outcome_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.files import check_path, write_report
 from pytest_replay.report.terminal import failure_text, summary_lines
+from pytest_replay.upstream.embedding import similarity
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
     results = [
         r
         for name, found in by_name.items()
-        for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate)
+        for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate, Reader(similarity))
     ]
     outcome = outcome_of(results, list(by_name))
     for result in outcome.results:

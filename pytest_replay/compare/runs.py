@@ -41,14 +41,17 @@ def compare_run(goldens: Sequence[Run], candidate: Run, contract: Contract) -> C
     nearest = None
     for event in names:
         attempts = []
-        for golden, commits, fields in sides:
+        # A golden run with the very same commits goes first, as it needs no judge.
+        for golden, commits, fields in sorted(sides, key=lambda side: side[1].get(event) != made.get(event)):
             old, new = commits.get(event, []), made.get(event, [])
             if contract.commits is None and _has_answer(old) != _has_answer(new):
                 # The answer stands in only where nothing was written. Here one side wrote: show that.
                 wrote = [commit for commit in old + new if commit.source != "answer"]
                 old, new = (([], new) if _has_answer(old) else (old, [])) if wrote else (old, new)
-            lists = CommitLists(old, new, fields)
-            found = _beyond_allowance(lists.differences(strict_order=contract.order == "strict"), contract)
+            for stage in fields.stages:
+                lists = CommitLists(old, new, stage)
+                if found := _beyond_allowance(lists.differences(strict_order=contract.order == "strict"), contract):
+                    break
             if not found:
                 break
             attempts.append((found, golden))

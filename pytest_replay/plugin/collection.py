@@ -13,10 +13,12 @@ from pytest_replay.cassette import files
 from pytest_replay.cassette.values import Json, canonical, digest
 from pytest_replay.compare.contract import Contract, contract_of
 from pytest_replay.compare.entries import Answer, Call, Email, Entry, Http
+from pytest_replay.compare.prose import Similar
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin import internals
 from pytest_replay.plugin.candidates import Candidate
 from pytest_replay.plugin.settings import Settings
+from pytest_replay.upstream import embedding
 
 _ROLE = pytest.StashKey[tuple[str, Candidate]]()
 
@@ -89,6 +91,8 @@ class Collection:
     def marked(self, item: pytest.Item) -> Marked:
         """Raises ReplayError for a marker that is wrong."""
         contract, functions = _read_marker(item)
+        if contract.tolerances.of(Similar):
+            embedding.check_installed()
         if item.get_closest_marker("vcr"):
             raise ReplayError("it has the vcr marker too, whose cassette would answer for the model; remove one")
         if contract.corpus and "replay_case" not in getattr(getattr(item, "callspec", None), "params", ()):

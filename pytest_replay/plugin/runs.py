@@ -15,6 +15,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import Advice
 from pytest_replay.plugin.collection import Marked
 from pytest_replay.plugin.settings import Settings
+from pytest_replay.upstream.keys import Caller
 
 _RUNAWAY_FACTOR = 5
 _RUNAWAY_FLOOR = 50
@@ -34,15 +35,18 @@ class Decided(Exception):
 class Runs:
     """`stopped` says why a run that would not end was stopped, if one was."""
 
-    def __init__(self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured]) -> None:
-        self._test, self._settings, self._execute = test, settings, execute
+    def __init__(
+        self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured], callers: set[Caller]
+    ) -> None:
+        self._test, self._settings, self._execute, self._callers = test, settings, execute, callers
         self._advice = Advice(test, settings)
         self.notes: dict[str, None] = {}
         self.count = 0
         self.stopped: str | None = None
 
     def setup(self, **arguments: Any) -> Setup:
-        return Setup(self._test.contract, self._test.functions, network=self._settings.network, **arguments)
+        test, network = self._test, self._settings.network
+        return Setup(test.contract, test.functions, network=network, callers=self._callers, **arguments)
 
     def live_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
         return self.setup(recorded=goldens, swap=swap or None, max_calls=most_calls(goldens))
