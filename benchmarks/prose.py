@@ -74,6 +74,14 @@ EMAILS = [
         "Invoice 7731 is not paid in full. Thank you for your business.",
         "Estimate 7731 is paid in full. Thank you for your business.",
     ),
+    (
+        "Hi Ana, we have refunded $25.00 for the duplicate charge. Sorry for the trouble.",
+        "Hello Ana, you were charged twice, so we sent you a refund of $25. We apologize.",
+        "Hi Ana, your gym membership now costs $25.00 a month. See you at the pool.",
+        "Hi Ana, we have refunded $2.50 for the duplicate charge. Sorry for the trouble.",
+        "Hi Ana, we cannot refund $25.00 for the duplicate charge. Sorry for the trouble.",
+        "Hi Ana, we have refunded $25.00 for the damaged item. Sorry for the trouble.",
+    ),
 ]
 PROMISE = " We will also waive all future fees."
 TERMS = (

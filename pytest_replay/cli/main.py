@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pytest_replay.cli import accept, diff, importing, run, show
+from pytest_replay.cli import accept, diff, importing, run, show, stats
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.text import safe
 
-_COMMANDS = {"show": show, "diff": diff, "import": importing, "run": run, "accept": accept}
+_COMMANDS = {"show": show, "diff": diff, "import": importing, "run": run, "stats": stats, "accept": accept}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -72,7 +72,7 @@ class Similar(Prose):
 
     def __post_init__(self) -> None:
         if type(self.threshold) not in (int, float) or not 0 < self.threshold <= 1:
-            raise ValueError(f"Similar takes a threshold above 0 and up to 1, such as 0.8, not {self.threshold!r}")
+            raise ValueError(f"Similar takes a threshold above 0 and up to 1, such as 0.7, not {self.threshold!r}")
 
     def _objection(self, golden: str, candidate: str) -> str | None:
         old, new = numbers_in(golden), numbers_in(candidate)

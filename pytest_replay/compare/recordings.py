@@ -71,7 +71,7 @@ def check_names(globs: Sequence[str], cassettes: Sequence[Cassette], option: str
 def check_rules(contract: Contract, cassettes: Sequence[Cassette]) -> None:
     """Raises ReplayError for a rule that names what none of these recordings could produce."""
     runs = [run for each in cassettes for run in each.runs] if contract.rules else []
-    if reason := idle_rule(_with_commits(runs, contract), contract):
+    if reason := idle_rule(with_commits(runs, contract), contract):
         raise ReplayError(reason)
 
 
@@ -114,7 +114,7 @@ def compare_cassettes(
         reader.recall(candidate.runs)
         (old, old_notes), (new, new_notes) = usable_runs(golden, "golden"), usable_runs(candidate, "candidate")
         notes += old_notes + new_notes
-        goldens, candidates = _with_commits(old, contract), _with_commits(new, contract)
+        goldens, candidates = with_commits(old, contract), with_commits(new, contract)
         comparisons = [compare_run(goldens, run, contract) for run in candidates]
         tally, used = None, len(candidates)
         # The runs stored for a test that the swap did not touch are the golden's own.
@@ -142,7 +142,7 @@ def compare_cassettes(
     return result
 
 
-def _with_commits(runs: Sequence[Run], contract: Contract) -> list[Run]:
+def with_commits(runs: Sequence[Run], contract: Contract) -> list[Run]:
     """The commits as they were stored or, given names, those of the stored commits and tool calls that match."""
     if contract.commits is None:
         # No marker chose the commits of an imported run, so `reads` and `rejected` still can.
