@@ -52,7 +52,7 @@ def _steps(run: Run, contract: Contract) -> Iterator[Step]:
             for position, call in enumerate(event.tool_calls):
                 end, result = results.get((calls - 1, position), (index, None))
                 reason = result.content if result and is_rejected(result, contract) else None
-                text, span = result and result.content, When(index, end, turns[event.event], calls)
+                text, span = result.content if result else None, When(index, end, turns[event.event], calls)
                 asked.append(Step("tool", call.name, tool_fields(call), event.event, reason, text, span))
                 running[event.event, call.name].append((calls, end if result else math.inf))
         elif isinstance(event, FunctionCall):

@@ -17,7 +17,7 @@ from pytest_replay.compare.paths import paths_in, spelled
 from pytest_replay.compare.prose import Prose
 from pytest_replay.compare.reads import is_commit_tool
 from pytest_replay.compare.result import Result
-from pytest_replay.compare.rules import broken_rules, rule_warnings
+from pytest_replay.compare.rules import broken_rules, by_event, rule_warnings
 from pytest_replay.compare.runs import Comparison
 from pytest_replay.compare.statistical import Gate, Tally
 
@@ -107,7 +107,7 @@ def judged(
         return result
     return replace(
         result,
-        differences=(*result.differences, *comparison.differences),
+        differences=by_event([*result.differences, *comparison.differences]),
         differing_events=tuple(event for event in comparison.differing if event is not None),
         departure=departure(comparison.nearest, run, contract, next(iter(comparison.differing))),
     )

@@ -12,6 +12,7 @@ Verdict: TypeAlias = Literal[
 Stage: TypeAlias = Literal["input", "proposer", "verifier", "commit"]
 Cause: TypeAlias = Literal["replay_divergence", "functional", "variance", "inconclusive"]
 Responsible: TypeAlias = Literal["model", "prompt", "either", "together"]
+Fault: TypeAlias = Literal["drop", "repeat", "reorder", "change"]
 PASSING: tuple[Verdict, ...] = ("recorded", "same", "unproven", "unaffected")
 
 
@@ -47,11 +48,11 @@ class Departure:
 
 @dataclass(frozen=True, slots=True)
 class Effort:
-    """What an average run took. `usd` is None where a price is unknown."""
+    """What an average run took. `tokens` and `usd` are None where they are unknown."""
 
     calls: float = 0
     rejects: float = 0
-    tokens: float = 0
+    tokens: float | None = None
     seconds: float = 0
     usd: float | None = None
 
@@ -86,6 +87,33 @@ class Diagnosis:
     responsible: Responsible | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A seeded fault that a test would let through, and what `allowed` it. `other` is the commit that came first."""
+
+    fault: Fault
+    commit: str
+    path: str | None = None
+    golden: Json = None
+    candidate: Json = None
+    other: str | None = None
+    event: str | None = None
+    allowed: str = ""
+
+    @property
+    def kind(self) -> tuple[str | None, ...]:
+        return self.fault, self.commit, self.path, self.other
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """`gaps` holds the first of each kind."""
+
+    seeded: int
+    gaps: tuple[Gap, ...] = ()
+    unaudited: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Result:
     """One test against one candidate. `message` says what happened, and `advice` what to type next."""
@@ -106,6 +134,7 @@ class Result:
     candidate_effort: Effort | None = None
     evidence: Evidence | None = None
     diagnosis: Diagnosis | None = None
+    audit: Audit | None = None
     strain: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
     message: str = ""
     advice: tuple[str, ...] = ()

@@ -34,7 +34,13 @@ def broken_in(history: History, rules: Sequence[Rule]) -> list[Difference]:
             errors.append(error)
     if errors and not found:
         raise errors[0]
-    return found
+    return list(by_event(found))
+
+
+def by_event(differences: Sequence[Difference]) -> tuple[Difference, ...]:
+    """With those of one event together, and otherwise in their order."""
+    ranks = {event: rank for rank, event in enumerate(dict.fromkeys(each.event for each in differences))}
+    return tuple(sorted(differences, key=lambda each: ranks[each.event]))
 
 
 def _difference(rule: Rule, breach: Breach) -> Difference:
@@ -53,14 +59,16 @@ def idle_rule(runs: Sequence[Run], contract: Contract) -> str | None:
     if not contract.rules:
         return None
     seen = _all_steps(runs, contract)
-    known = _possible_names(runs, contract) | {step.name for step in seen.steps}
-    with_ids = known | {name for step in seen.steps for name in names_of(step)}
+    known = _possible_names(runs, contract) | {step.name for step in seen.steps if step.kind != "event"}
+    events = [step for step in seen.steps if step.kind == "event"]
     for rule in contract.rules:
         for name, paths in rule.needs():
-            if not fnmatch.filter(with_ids, name):
+            more, what = (events, "commit, tool or event") if name == rule.trigger else ([], "commit or tool")
+            if not fnmatch.filter([*known, *(each for step in more for each in names_of(step))], name):
+                names = sorted(known | {step.name for step in more})
                 return (
-                    f"the rule {rule} names {name!r}, which is no commit, tool or event of this test."
-                    f"{nearest(name, sorted(known))} There are: {', '.join(sorted(known)) or 'none'}"
+                    f"the rule {rule} names {name!r}, which is no {what} of this test.{nearest(name, names)}\n"
+                    f"There are: {', '.join(names) or 'none'}. A rule sees a function only if commits= lists it"
                 )
             if lack := _lacking(seen, name, paths):
                 return f"the rule {rule} {lack}"
@@ -69,9 +77,9 @@ def idle_rule(runs: Sequence[Run], contract: Contract) -> str | None:
 
 def rule_warnings(runs: Sequence[Run], contract: Contract) -> list[str]:
     """A field under `where` may rightly be absent from every good run, so that is no error."""
-    picky = [rule for rule in contract.rules if isinstance(rule, Never) and isinstance(rule.where, dict)]
+    picky = {r: list(r.where) for r in contract.rules if isinstance(r, Never) and isinstance(r.where, dict)}
     seen = _all_steps(runs if picky else (), contract)
-    return [f"the rule {rule} {lack}" for rule in picky if (lack := _lacking(seen, rule.name, list(rule.where)))]
+    return [f"the rule {rule} {lack}" for rule, paths in picky.items() if (lack := _lacking(seen, rule.name, paths))]
 
 
 def _all_steps(runs: Sequence[Run], contract: Contract) -> History:
@@ -79,7 +87,7 @@ def _all_steps(runs: Sequence[Run], contract: Contract) -> History:
 
 
 def _lacking(seen: History, name: str, paths: Sequence[str]) -> str | None:
-    steps = seen.made(name)
+    steps = [step for step in seen.named(name) if step.rejected is None]
     for path in paths if steps else ():
         if all(value_at(step, path) is ABSENT and path not in step.fields for step in steps):
             if path == EVENT:

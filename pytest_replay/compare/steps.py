@@ -52,7 +52,8 @@ class History:
         return [step for step in self.steps if any(fnmatch.fnmatchcase(name, pattern) for name in names_of(step))]
 
     def made(self, pattern: str) -> list[Step]:
-        return [step for step in self.named(pattern) if step.rejected is None]
+        """What the agent did. An event that shares the name is not its doing."""
+        return [step for step in self.named(pattern) if step.rejected is None and step.kind != "event"]
 
 
 def names_of(step: Step) -> list[str]:

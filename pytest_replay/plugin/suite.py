@@ -12,6 +12,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import selection, suite_advice
 from pytest_replay.plugin.candidates import Candidate
 from pytest_replay.plugin.settings import Settings
+from pytest_replay.report.audit import audit_lines
 from pytest_replay.report.files import write_report
 from pytest_replay.report.statistics import gate_lines
 from pytest_replay.report.terminal import summary_lines
@@ -81,7 +82,7 @@ class Suite:
         if self._is_worker or session.config.option.collectonly or session.config.getoption("setuponly", False):
             return
         failures = [self._failure_text(each) for each in self.outcome.candidates if each.failure]
-        if not self._results and self._settings.mode != "offline" and session.testscollected:
+        if not self._results and (self._settings.mode != "offline" or self._settings.audit) and session.testscollected:
             failures = ["No test marked with @replay ran, so nothing was recorded or compared."]
         if not failures:
             return
@@ -113,6 +114,7 @@ class Suite:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         can_diagnose = self._settings.mode in ("live", "changed") and not self._settings.diagnose
         hint = [_DIAGNOSE] * (can_diagnose and any(result.verdict == "diverged" for result in self._results))
+        hint += audit_lines(self.outcome.results) if self._settings.audit and self._results else []
         if lines := [*(summary_lines(self.outcome) if self._results else ()), *hint, *self._lines]:
             terminalreporter.write_sep("=", "replay")
             for line in lines:

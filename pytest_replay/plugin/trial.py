@@ -10,6 +10,7 @@ from pytest_replay.cassette import files, store
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.cassette.values import canonical
 from pytest_replay.compare import judge
+from pytest_replay.compare.audit import audit
 from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.departure import departure
@@ -54,6 +55,8 @@ class Trial:
             result = decided.result
         except ReplayError as error:
             result = self._runs.blank("error", str(error), self._advice.retry())
+        if self._settings.audit and result.verdict == "same":
+            result = replace(result, audit=audit(self._goldens, self._contract))
         if not self._runs.count:
             self._runs.make_unanswered()
         return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])))
@@ -63,7 +66,7 @@ class Trial:
         if not self._settings.diagnose or result.verdict not in ("diverged", "failed"):
             return result
         if not self._live_runs:
-            return replace(result, diagnosis=OFFLINE)
+            return replace(result, diagnosis=OFFLINE) if result.golden_effort else result  # else none was compared
         diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
         return replace(result, diagnosis=diagnoser.diagnosis())
 
@@ -120,12 +123,8 @@ class Trial:
             if broken := broken_rules(run, self._contract):
                 if reason := idle_rule(runs, self._contract):
                     raise ReplayError(reason)
-                message = "The run broke a rule, so no golden was written."
-                return replace(
-                    self._runs.blank("diverged", message, self._advice.retry()),
-                    differences=tuple(broken),
-                    diverged_runs=1,
-                )
+                blank = self._runs.blank("diverged", "A rule broke, so no golden was written.", self._advice.retry())
+                return replace(blank, differences=tuple(broken), diverged_runs=1)
         return self._make_golden(runs)
 
     def _offline(self, fill_in: bool = True) -> Result:

@@ -48,6 +48,7 @@ def _test(result: Result) -> dict[str, Json]:
         "reruns": [asdict(each) for each in diagnosis.reruns] if diagnosis else [],
         "stage": result.departure and result.departure.stage,
         "differences": [asdict(difference) for difference in result.differences],
+        "audit": result.audit and asdict(result.audit),
         "message": result.message,
         "notes": list(result.notes),
         "more_effort": list(result.strain),

@@ -38,7 +38,7 @@ def failure_text(result: Result) -> str:
 def _headline(result: Result) -> str:
     text = f"{short_name(result)} {result.verdict}"
     old, new = ", ".join(result.golden_models), ", ".join(result.candidate_models)
-    if result.runs > 1 and result.verdict == "diverged":
+    if result.runs > 1 and result.verdict == "diverged" and result.diverged_runs:
         text += f" in {result.diverged_runs} of {result.runs} runs"
     if not old:
         return text
@@ -177,9 +177,7 @@ def _effort_lines(results: Sequence[Result]) -> Iterator[str]:
 def _effort_text(efforts: list[Effort]) -> str:
     usd = sum(effort.usd or 0 for effort in efforts)
     cost = f"${usd:.4f}" if all(effort.usd is not None for effort in efforts) else "cost unknown"
-    calls, tokens = (
-        round(sum(effort.calls for effort in efforts), 1),
-        sum(effort.tokens for effort in efforts),
-    )
+    calls, counts = round(sum(effort.calls for effort in efforts), 1), [effort.tokens for effort in efforts]
+    tokens = "tokens unknown" if None in counts else f"{sum(filter(None, counts)):,.0f} tokens"
     seconds = sum(effort.seconds for effort in efforts)
-    return f"{plural(calls, 'model call')}, {tokens:,.0f} tokens, {cost}, {seconds:.1f} s (one run of each test)"
+    return f"{plural(calls, 'model call')}, {tokens}, {cost}, {seconds:.1f} s (one run of each test)"

@@ -28,10 +28,14 @@ class Breach:
 
 
 class Rule(abc.ABC):
-    """`arguments` would build it again. The first `positional` of them are shown without their keyword."""
+    """`arguments` would build it again. The first `positional` of them are shown without their keyword.
+
+    `trigger` is the one name in a rule that may be an input event's.
+    """
 
     arguments: dict[str, Any]
     positional = 0
+    trigger: str | None = None
 
     @abc.abstractmethod
     def breaches(self, history: History) -> Iterator[Breach]:

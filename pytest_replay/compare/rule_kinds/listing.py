@@ -39,7 +39,9 @@ def stored_rules(data: Sequence[dict[str, Json]]) -> tuple[list[Rule], list[str]
     rules = []
     for each in data:
         if "code" not in each:
-            given = {key: dict(value) if key == "allowed" else value for key, value in dict(each).items()}
+            given: dict[str, Any] = {
+                key: dict(value) if key == "allowed" else value for key, value in dict(each).items()
+            }
             rules.append(_KINDS[given.pop("kind")](**given))
     code = [each["code"] for each in data if "code" in each]
     return rules, [f"the rule {name} needs a function, which only pytest can run; it is left out here" for name in code]

@@ -1,6 +1,7 @@
 """Rules on whether a step may be made: after another, not at all, or only once."""
 
 import copy
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
@@ -27,6 +28,7 @@ class Before(Rule):
         sides = (list(same), list(same.values())) if isinstance(same, Mapping) else (same, same)
         self._in_a, self._in_b = (self._paths("same", side) for side in sides)
         self.arguments = {"a": self._a, "b": self._b, "same": same}
+        self.trigger = self._a
 
     def needs(self) -> list[tuple[str, Sequence[str]]]:
         return [(self._a, self._in_a), (self._b, self._in_b)]
@@ -42,7 +44,8 @@ class Before(Rule):
             fitting = [] if ABSENT in key else by_key[key]
             if not any(_succeeded(each) and step.follows(each) for each in fitting):
                 fitting = [each for each in fitting if each is not step]
-                shown = [*(fitting or attempts)[-_MOST_NEAR_MISSES:], step]
+                earlier = (each for each in reversed(attempts) if not each.follows(step))
+                shown = [*itertools.islice(fitting or earlier, _MOST_NEAR_MISSES), step]
                 yield Breach(step.name, self._reason(step, fitting), shown, step.event)
 
     def _reason(self, step: Step, fitting: list[Step]) -> str:
@@ -81,6 +84,7 @@ class Never(Rule):
         self.name, self._after = self._name(name), None if after is None else self._name(after)
         self.where = plain(dict(where)) if isinstance(where, Mapping) else where
         self.arguments = {"name": self.name, "where": self.where, "after": self._after}
+        self.trigger = self._after
 
     def needs(self) -> list[tuple[str, Sequence[str]]]:
         return [(name, ()) for name in (self.name, self._after) if name]
@@ -88,7 +92,7 @@ class Never(Rule):
     def breaches(self, history: History) -> Iterator[Breach]:
         if self._after:
             self._need_times(history, self.name, self._after)
-        stops = history.made(self._after) if self._after else []
+        stops = [each for each in history.named(self._after) if each.rejected is None] if self._after else []
         for step in filter(self._picks, history.made(self.name)):
             if not self._after:
                 yield Breach(step.name, f"{step.name} was made", [step], step.event)
