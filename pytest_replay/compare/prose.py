@@ -19,7 +19,8 @@ def _no_similarity(golden: str, candidate: str) -> float:
 def _no_ruling(judge: "Judge", golden: str, candidate: str) -> Ruling | None:
     raise ReplayError(
         f"no answer of the judge {judge.model} is stored for these texts and this criterion, "
-        "and only a live comparison asks it"
+        "and only a live comparison asks it.\n"
+        "Run pytest once with --replay-model or --replay-live, to store the answer."
     )
 
 
