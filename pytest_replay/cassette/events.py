@@ -92,6 +92,7 @@ class ModelCall(_Event):
     tool_calls: tuple[ToolCall, ...] = ()
     offered: tuple[str, ...] = ()
     embedding: bool = False
+    last: bool = False  # the last reply of its run or event, or one of several that were awaited together
     usage: Usage | None = None
     usd: float | None = None
     seconds: float | None = None

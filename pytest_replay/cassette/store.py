@@ -1,6 +1,7 @@
 """Keeps candidate runs beside the goldens that they met, and makes them golden."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,19 @@ from pytest_replay.cassette.events import Cassette, Origin
 from pytest_replay.errors import ReplayError
 
 DEFAULT_FOLDER = ".replay"
+_SET_ASIDE = ".earlier"
 
 
 def candidate_path(folder: Path, candidate: str, place: Path) -> Path:
     return folder / files.portable_name(candidate) / place
+
+
+def set_aside(folder: Path, candidate: str, place: Path) -> None:
+    """Older runs must not be taken for those of a comparison that fails, and were paid for, so they are kept."""
+    path = candidate_path(folder, candidate, place)
+    if files.read_header(path):
+        with suppress(OSError):
+            path.replace(path.with_suffix(_SET_ASIDE))
 
 
 def save_candidate(
@@ -29,6 +39,7 @@ def save_candidate(
     relative = Path(os.path.relpath(golden, path.parent)).as_posix()
     origin = Origin(name, relative, files.file_digest(golden), verdict, planned, broken_rule)
     files.write(path, replace(cassette, candidate=origin))
+    files.remove(path.with_suffix(_SET_ASIDE))
     if folder.name == DEFAULT_FOLDER and not (folder / ".gitignore").exists():
         files.write_bytes(folder / ".gitignore", b"*\n")
 

@@ -118,6 +118,7 @@ class _Seeder:
             if not self._excuses(event) and compare_run([golden], faulty, self._contract).differing:
                 return False
             seeded = [each for place, step in enumerate(steps) for each in changes.get(place, [step])]
-            return not broken_in(replace(self._history, steps=seeded), self._contract.rules)
+            history = replace(self._history, steps=seeded)
+            return not any(broken_in(history, [rule]) for rule in self._contract.rules)
         except ReplayError:  # the user's function crashed on the fault, and that fails a test too
             return False

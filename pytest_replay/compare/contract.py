@@ -1,8 +1,10 @@
 """A marker's arguments, checked."""
 
 import difflib
+import inspect
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -10,7 +12,7 @@ from pytest_replay.compare.entries import Answer, Email, Entry, Http, Watched
 from pytest_replay.compare.paths import Path, Tolerances
 from pytest_replay.compare.rule_kinds.base import Rule
 from pytest_replay.compare.rule_kinds.listing import rule_of
-from pytest_replay.compare.tolerances import Custom, Tolerance
+from pytest_replay.compare.tolerances import Custom, Tolerance, name_of
 from pytest_replay.errors import ReplayError
 
 
@@ -96,7 +98,7 @@ def _reads(value: Any) -> tuple[str | Http, ...]:
 
 
 def _pattern(value: Any) -> re.Pattern[str]:
-    _takes("a regular expression", lambda value: isinstance(value, str | re.Pattern))(value)
+    _takes("a regular expression", lambda value: isinstance(getattr(value, "pattern", value), str))(value)
     try:
         pattern: re.Pattern[str] = re.compile(value)
     except re.error as error:
@@ -127,6 +129,13 @@ def _tolerance(value: Any) -> Tolerance:
     if isinstance(value, type) or not callable(value):
         kinds = "Within(...), Ignore(), Unordered(), Normalized(), Similar(...), Judge(...)"
         raise ValueError(f"takes {kinds} or a function (golden, candidate) -> bool, not {value!r}")
+    try:
+        with suppress(ValueError):  # some built-ins have no signature
+            inspect.signature(value).bind("golden", "candidate")
+    except TypeError:
+        raise ValueError(
+            f"takes functions of two arguments, (golden, candidate), and {name_of(value)} is not one"
+        ) from None
     return Custom(value)
 
 

@@ -78,8 +78,11 @@ class Fields:
             return
         change = Change(path, golden, candidate, str(tolerance or "exact"))
         nested = type(golden) is type(candidate) and isinstance(golden, dict | list)
-        if nested and isinstance(tolerance, Custom) and not below:
-            if not tolerance.allows(golden, candidate):
+        if nested and isinstance(tolerance, Custom):
+            found: list[Change] = []
+            rest = self._settled(golden, candidate, path, found, explain)
+            yield from found
+            if exact_key(golden) != exact_key(rest) and not tolerance.allows(golden, rest):
                 yield change
         elif nested and isinstance(tolerance, Unordered) and isinstance(golden, list):
             if not self._same_items(golden, candidate, path):
@@ -95,6 +98,22 @@ class Fields:
                 yield replace(change, allowed=f"{tolerance}; {why}")
         elif not self._allows(golden, candidate, path):
             yield change
+
+    def _settled(self, golden: Json, candidate: Json, path: Path, found: list[Change], explain: bool) -> Json:
+        """`candidate` with the golden's values wherever a longer path has a tolerance, whose changes go to `found`."""
+        tolerance, below = self.tolerances.at(path)
+        if not below or type(golden) is not type(candidate) or not isinstance(golden, dict | list):
+            return candidate
+        old, new = _members(golden), dict(_members(candidate))
+        for key in old | new:
+            pair, inner = (old.get(key, ABSENT), new.get(key, ABSENT)), (*path, key)
+            if self.tolerances.at(inner)[0] is tolerance:
+                new[key] = self._settled(*pair, inner, found, explain)
+            else:
+                found += self._walk(*pair, inner, explain)
+                new[key] = pair[0]
+        kept = {key: value for key, value in new.items() if value is not ABSENT}
+        return kept if isinstance(golden, dict) else list(kept.values())
 
     def _allows(self, golden: Json, candidate: Json, path: Path) -> bool:
         tolerance, _ = self.tolerances.at(path)

@@ -136,9 +136,9 @@ def warnings(runs: Sequence[Run], contract: Contract) -> list[str]:
     found = rule_warnings(runs, contract)
     if contract.tolerances.by_path:
         paths = {path for each in outcomes for path in paths_in(each.fields, (each.name,))}
-        names = [".".join(path) for path in paths]
+        names = [str(spelled(path)) for path in paths]
         found += [
-            f"the tolerance for {spelled(path)!r} matches no field.{nearest('.'.join(path), names, 0.8)}"
+            f"the tolerance for {spelled(path)!r} matches no field.{nearest('.'.join(path), names, 0.7)}"
             for path in contract.tolerances.unused(paths)
         ]
     if any(c.event is None and c.source != "row" for run in runs if run.of(Input) for c in run.commits):

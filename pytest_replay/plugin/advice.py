@@ -68,6 +68,8 @@ class Advice:
                 "Only values that are new on each run differ. Add to the marker, importing from pytest_replay:",
                 f"    volatile=[{volatile}]",
             )
+        if self._settings.accept:
+            return (f"To run it live and accept that: {self._pytest('--replay-changed', '--replay-accept')}",)
         return (f"To see whether this changes the commits: {self._pytest('--replay-changed')}",)
 
     def accept_offline(self) -> tuple[str, ...]:
@@ -75,12 +77,15 @@ class Advice:
             f"The model's replies are the golden's, so the code changed. {_WANTED}: {self._pytest('--replay-accept')}",
         )
 
+    def allow_empty(self) -> tuple[str, ...]:
+        return ("The candidate made no commits. To accept that, add allow_empty=True to the marker and run it again.",)
+
     def accept(self, *, enough_runs: bool) -> tuple[str, ...]:
         settings, test = self._settings, self._test
-        if not enough_runs:
-            command = self._same_run("--replay-accept", *["--replay-runs=1"] * bool(settings.source))
-            return (f"{_WANTED}: {command}",)
-        folder = settings.source or settings.out
+        if settings.source or not enough_runs:
+            fewer = ["--replay-runs=1"] * bool(settings.source and not enough_runs)
+            return (f"{_WANTED}: {self._same_run('--replay-accept', *fewer)}",)
+        folder = settings.out
         others = len(settings.candidates) > 1 or sum((each / test.place).exists() for each in folder.iterdir()) > 1
         is_default = files.shown(folder) == DEFAULT_FOLDER
         arguments = [

@@ -61,6 +61,8 @@ def _settings(config: pytest.Config) -> Settings:
     option, here, root = config.option, config.invocation_params.dir, config.rootpath
     found = candidates.swapped(option.replay_model or [], option.replay_prompt or [], here)
     mode = _mode(config, found)
+    if option.replay_from == "":
+        raise ReplayError("--replay-from takes a folder of candidate runs, such as .replay")
     source = None if option.replay_from is None else here / option.replay_from
     if source:
         found = candidates.stored(source, option.replay_from, [candidate.name for candidate in found])
@@ -74,6 +76,9 @@ def _settings(config: pytest.Config) -> Settings:
     reports = tuple(here / path for path in option.replay_report or ())
     for path in reports:
         check_path(path)
+    out = here / option.replay_out if option.replay_out else root / (config.getini("replay_out") or DEFAULT_FOLDER)
+    if not next(folder for folder in (out, *out.parents) if folder.exists()).is_dir():
+        raise ReplayError(f"--replay-out takes a folder, and a file is in the way of {out}")
     return Settings(
         mode=mode,
         candidates=tuple(found),
@@ -81,7 +86,7 @@ def _settings(config: pytest.Config) -> Settings:
         runs=_runs(option.replay_runs, mode),
         root=root,
         cassettes=root / config.getini("replay_dir") if config.getini("replay_dir") else None,
-        out=here / option.replay_out if option.replay_out else root / (config.getini("replay_out") or DEFAULT_FOLDER),
+        out=out,
         source=source,
         reports=reports,
         network=_network(config, mode, found),

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pytest_replay.capture.session import Captured
 from pytest_replay.capture.setup import Setup
@@ -47,6 +48,8 @@ class Trial:
         self._advice, self._runs = Advice(test, settings), Runs(test, settings, execute, self._prose.callers)
         self._goldens: list[Run] = []
         self._live_runs: list[Run] = []
+        self._replayed: list[Run] = []
+        self._was_stale = False
 
     def result(self) -> Result:
         try:
@@ -72,13 +75,14 @@ class Trial:
 
     def _by_mode(self) -> Result:
         mode, path = self._settings.mode, self._test.golden
-        if mode in ("live", "changed"):  # so that an older run cannot be accepted in place of this one
-            files.remove(store.candidate_path(self._settings.out, self._test.candidate.name, self._test.place))
+        if mode in ("live", "changed"):
+            store.set_aside(self._settings.out, self._test.candidate.name, self._test.place)
         try:
             self._goldens = [classified(run, self._contract) for run in files.read(path).runs] if path.exists() else []
         except ReplayError as error:
             if mode != "rerecord":
                 self._runs.stop("error", str(error), self._advice.restore())
+            self._runs.notes["the old golden was damaged, so its number of runs is unknown; see --replay-runs"] = None
         if mode == "rerecord" or (mode == "record" and not self._goldens):
             return self._record()
         if not self._goldens:
@@ -90,10 +94,12 @@ class Trial:
             return self._from_store()
         if mode == "changed" or (self._swap and not self._touches(self._goldens)):
             try:
-                return self._offline(fill_in=False) if mode == "changed" else self._unaffected()
+                if result := self._offline(fill_in=False) if mode == "changed" else self._unaffected():
+                    return result
             except Decided as decided:
                 if not decided.curable:
                     raise
+                self._was_stale = True
         return self._live()
 
     def _check_golden(self) -> None:
@@ -133,7 +139,7 @@ class Trial:
             self._contract, order="any", max_missing=0, max_extra=0, max_divergence=0, max_event_divergence=0
         )
         accepting = self._settings.accept and fill_in
-        runs: list[Run] = []
+        runs = self._replayed
         comparisons: list[Comparison] = []
         for golden in self._goldens:
             runs.append(run := self._runs.make(self._runs.setup(recorded=[golden], offline=True)))
@@ -151,11 +157,15 @@ class Trial:
         fresh = volatile_names(next(sides), next(sides), Patterns(self._contract.volatile))
         return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.accept_offline())
 
-    def _unaffected(self) -> Result:
+    def _unaffected(self) -> Result | None:
+        """None where the swap does touch today's requests: the application has adopted an earlier swap."""
         result = replace(self._offline(fill_in=False), touched=False)
+        if self._touches(self._replayed):
+            return None
         if result.verdict != "same":
             return result
-        self._save(self._goldens, "unaffected")
+        if self._settings.mode != "from":
+            self._save(self._goldens, "unaffected")
         return replace(result, verdict="unaffected")
 
     def _live(self) -> Result:
@@ -183,11 +193,7 @@ class Trial:
         return self._with_accept_advice(result, runs)
 
     def _from_store(self) -> Result:
-        stored, place = self._test.candidate.stored, self._test.place
-        # By its place where the id is unknown: the file may be damaged, or the root may have moved.
-        folders = {folder for path in stored.values() for folder in path.parents[:-1]}
-        near = [folder / place for folder in folders if folder.is_relative_to(self._settings.source or "")]
-        path = stored.get(self._test.id) or next((each for each in sorted(near) if each.is_file()), None)
+        path = self._test.candidate.file_of(self._test.id, self._test.place)
         if path is None:
             self._runs.stop(
                 "error",
@@ -195,9 +201,8 @@ class Trial:
                 self._advice.compare_live(),
             )
         cassette = files.read(path)
-        if cassette.candidate and cassette.candidate.verdict == "unaffected":
-            result = replace(self._offline(fill_in=False), touched=False)
-            return replace(result, verdict="unaffected") if result.verdict == "same" else result
+        if cassette.candidate and cassette.candidate.verdict == "unaffected" and (result := self._unaffected()):
+            return result
         if self._settings.accept and not self._settings.runs and len(cassette.runs) < len(self._goldens):
             raise ReplayError(
                 f"the golden has {len(self._goldens)} runs and the stored candidate {len(cassette.runs)}; "
@@ -258,6 +263,8 @@ class Trial:
         if not last.failure:
             return result
         result = replace(result, verdict="failed", message=last.failure, advice=self._advice.retry(), strain=())
+        if not last.events:  # it never began, so it left the golden nowhere
+            return replace(result, differences=(), differing_events=(), departure=None)
         if self._runs.stopped:  # perhaps after making all the right commits
             event = last.chats[-1].event if last.chats else None
             left = result.departure or departure(comparisons[-1].nearest, last, contract, event)
@@ -265,12 +272,16 @@ class Trial:
         return result
 
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
+        accept = partial(self._advice.accept, enough_runs=len(runs) >= len(self._goldens))
+        if result.verdict == "same" and self._was_stale:
+            return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted. {accept()[0]}"))
         if result.verdict != "diverged" or self._runs.stopped:
             return result
         if result.broken_rule:
             return replace(result, advice=self._advice.keep_rule())
+        is_empty = not (self._contract.allow_empty or any(run.commits for run in runs))
         hint = judge.noise_hint(result, self._goldens, self._contract, "--replay-gate=statistical")
-        return replace(result, advice=hint + self._advice.accept(enough_runs=len(runs) >= len(self._goldens)))
+        return replace(result, advice=hint + self._advice.allow_empty() * is_empty + accept())
 
     def _make_golden(self, runs: list[Run], accepted: Result | None = None) -> Result:
         if reason := unfit(runs, self._contract):

@@ -46,6 +46,10 @@ RULES = {
         ([FREEZE, REFUND], "refund was made after freeze"),
         ([[REFUND, FREEZE]], "perhaps after, freeze"),
     ],
+    'Never("refund", after="freeze", same="order")': [
+        ([call("freeze", order=2), call("freeze", order=1, fail=True), REFUND], None),
+        ([call("freeze", order=1), REFUND], "refund was made after freeze"),
+    ],
     'Once("refund", key="order")': [
         ([call("refund", order=1, fail=True), [REFUND, call("refund", order=2)]], None),
         ([[REFUND, call("refund", order=1.0)]], "refund was made 2 times with order=1"),

@@ -126,6 +126,7 @@ def test_a_name_or_a_field_that_nothing_could_match_is_said(imported):
         ("[Once(5)]", "takes the name of"),
         ('[Once("refund", key=5)]', "a field's name"),
         ('[Never("refund", where=5)]', "a function of the fields"),
+        ('[Never("refund", same="order")]', "there is none"),
         ("[Compensated({})]", "takes a dict"),
         ('[Transitions("status", {"a": ["b"]})]', "takes a path"),
         ('[Transitions("a.b", {"a": "b"})]', "a dict of lists"),

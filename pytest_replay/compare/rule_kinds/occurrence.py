@@ -69,6 +69,7 @@ class Never(Rule):
     """No `name` is made: none at all, none that `where` picks, or none once there has been an `after`.
 
     `where` is a function of the fields, or the values that some of them have. A rejected attempt keeps the rule.
+    With `same`, an `after` forbids only what has its values in those fields.
     """
 
     positional = 1
@@ -78,22 +79,30 @@ class Never(Rule):
         name: Name,
         where: Callable[[dict[str, Json]], object] | Mapping[str, Json] | None = None,
         after: Name | None = None,
+        *,
+        same: Paths = None,
     ) -> None:
         if not (where is None or callable(where) or isinstance(where, Mapping)):
             raise TypeError(f"Never(where=...) takes a function of the fields or a dict, not {where!r}")
+        if same is not None and after is None:
+            raise TypeError("Never(same=...) ties a commit to an after=, and there is none")
+        self._same = self._paths("same", same)
         self.name, self._after = self._name(name), None if after is None else self._name(after)
         self.where = plain(dict(where)) if isinstance(where, Mapping) else where
-        self.arguments = {"name": self.name, "where": self.where, "after": self._after}
+        self.arguments = {"name": self.name, "where": self.where, "after": self._after, "same": same}
         self.trigger = self._after
 
     def needs(self) -> list[tuple[str, Sequence[str]]]:
-        return [(name, ()) for name in (self.name, self._after) if name]
+        return [(name, self._same) for name in (self.name, self._after) if name]
 
     def breaches(self, history: History) -> Iterator[Breach]:
         if self._after:
             self._need_times(history, self.name, self._after)
-        stops = [each for each in history.named(self._after) if each.rejected is None] if self._after else []
+        by_key: dict[Hashable, list[Step]] = defaultdict(list)
+        for each in history.named(self._after) if self._after else ():
+            by_key[key_of(each, self._same)] += [each] * (each.rejected is None)
         for step in filter(self._picks, history.made(self.name)):
+            stops = by_key[key_of(step, self._same)]
             if not self._after:
                 yield Breach(step.name, f"{step.name} was made", [step], step.event)
             elif stop := next((each for each in stops if each is not step and not each.follows(step)), None):
