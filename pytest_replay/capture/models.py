@@ -40,6 +40,7 @@ class _Live:
     request: Request
     held: float
     started: float
+    after: int  # how many replies its event had had when it began
 
 
 class Models:
@@ -47,6 +48,8 @@ class Models:
         self._setup, self._recorder, self._playback, self._open = setup, recorder, playback, open
         self._rerouter = Rerouter(setup.network.api_base, setup.network.drop_params, recorder.note)
         self._calls = 0
+        self._replies: dict[str | None, list[tuple[int, ModelCall, int]]] = defaultdict(list)  # slot, call, `after`
+        self._dialects = {call.dialect for run in setup.recorded for call in run.of(ModelCall)}
         self._asked_models: set[str] = set()
         self._failures: dict[tuple[str, bytes], list[str]] = defaultdict(list)
         self._streams: dict[Collector, Dialect] = {}
@@ -70,6 +73,13 @@ class Models:
             return self._refuse(dialect, Problem("error", str(error)))
 
     def finish(self) -> None:
+        for replies in filter(None, self._replies.values()):
+            # Which of several overlapping calls ends last is chance, so they are all the last.
+            first = position = len(replies) - 1
+            while position >= first:
+                first, position = min(first, replies[position][2]), position - 1
+            for slot, call, _ in [each for each in replies[first:] if not each[1].tool_calls] or replies[-1:]:
+                self._recorder.amend(slot, replace(call, last=True))
         for failures in self._failures.values():
             for failure in failures:
                 self._recorder.report(Problem("error", failure))
@@ -122,11 +132,11 @@ class Models:
         response = rewritten(found, self._recorder.with_tmp_path).response
         return Answer(response.status, response.headers, response.body.content())
 
-    def _log(self, call: ModelCall, chat: Chat) -> None:
+    def _log(self, call: ModelCall, chat: Chat) -> int:
         for result in self.results.found_in(chat.messages, call.event):
             self._recorder.add(result)
-        self._recorder.add(call, clean=True)
         self.results.proposed(call)
+        return self._recorder.add(call, clean=True)
 
     def _finish_streams_behind(self, chat: Chat) -> None:
         """An application may act on a streamed tool call, and answer it, without reading the stream's end."""
@@ -138,6 +148,7 @@ class Models:
 
     def _send(self, request: Request, dialect: Dialect, body: dict[str, Json], asked: ModelCall, chat: Chat) -> Action:
         self._check_remote_tools(chat)
+        self._dialects.add(dialect.name)
         self._setup.callers.add(Caller(request.host, tuple(credentials(request.headers, request.query))))
         swap = None if dialect.embedding else self._setup.swap
         target = swaps.target(swap, chat.model)
@@ -152,7 +163,8 @@ class Models:
                 raise ReplayError(swaps.several_models(sorted(self._asked_models), swap))
         model, spending = target.model if target else chat.model, self._setup.network.budget
         held = spending.hold(model, request.content) if spending else 0
-        live = _Live(replace(asked, model=model), chat, dialect, request, held, time.perf_counter())
+        after = len(self._replies[asked.event])
+        live = _Live(replace(asked, model=model), chat, dialect, request, held, time.perf_counter(), after)
         url, changed = request.url, with_prompt(dialect, body, swap)
         if target and target.rerouted:
             return self._reroute(live, changed)
@@ -176,9 +188,9 @@ class Models:
 
     def _reroute(self, live: _Live, body: dict[str, Json]) -> Future[Answer]:
         request = live.request
-        caller = Caller(request.host, credentials(request.headers, request.query))
+        caller = Caller(request.host, credentials(request.headers, request.query), frozenset(self._dialects))
         try:
-            sent = self._rerouter.send(live.asked.model, live.dialect, request.url, body, caller)
+            sent = self._rerouter.send(live.asked.model, live.dialect, request.url, body, caller, request.timeout)
         except ReplayError:
             self._settle(live, 0)
             raise
@@ -190,7 +202,10 @@ class Models:
             outcome = future.result()
             try:
                 if outcome.reply:
-                    self._succeed(live, outcome.answer, outcome.reply)
+                    self._succeed(live, outcome.answer, outcome.reply, outcome.seconds)
+                elif outcome.refused:
+                    self._settle(live, 0)
+                    self._recorder.report(Problem("error", outcome.failure or ""))
                 else:
                     self._fail(live, f"the call to {live.asked.model} through litellm failed: {outcome.failure}")
             finally:
@@ -222,9 +237,9 @@ class Models:
                     paid=True,
                 )
             else:
-                self._succeed(live, answer, reply)
+                self._succeed(live, answer, reply, time.perf_counter() - live.started)
 
-    def _succeed(self, live: _Live, answer: Answer, reply: Reply) -> None:
+    def _succeed(self, live: _Live, answer: Answer, reply: Reply, seconds: float) -> None:
         network, model = self._setup.network, live.asked.model
         usd = network.prices.cost(model, reply.usage)
         guess = budget.estimate(live.request.content, reply.text + repr(reply.tool_calls))
@@ -238,12 +253,14 @@ class Models:
             tool_calls=reply.tool_calls,
             usage=reply.usage,
             usd=usd,
-            seconds=round(time.perf_counter() - live.started, 3),
+            seconds=round(seconds, 3),
             response=Response(answer.status, headers, body_of(answer.content)),
         )
         with self._recorder.lock:
             self._recorder.learn_cookies(answer)
-            self._log(self._recorder.scrubbed(call), live.chat)
+            slot = self._log(call := self._recorder.scrubbed(call), live.chat)
+            if call.phase == "call" and not call.embedding:
+                self._replies[call.event].append((slot, call, live.after))
 
     def _fail(self, live: _Live, message: str, *, paid: bool = False) -> None:
         """It is forgotten if the same request is made again, as SDKs do."""

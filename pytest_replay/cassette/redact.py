@@ -22,6 +22,7 @@ _PASSWORD_IN_URL = re.compile(r"(://[^\s/:@\"]*:)[^\s/@\"]+(?=@)")
 _HEADER = re.compile(r"authorization|(?<!idempotency)-key$|apikey|token$|secret|password")
 _QUERY_NAMES = {"key", "token", "sig", "signature", "appid"}
 _VARIABLE = re.compile(r"(^|_)(API_?KEY|KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$|_SECRET_")
+_ORDINARY_KEY = re.compile(r"(PARTITION|SORT|PRIMARY|FOREIGN|CACHE|ROUTING|OBJECT|PROJECT|IDEMPOTENCY|PUBLIC)_KEY$")
 _KNOWN_SHAPES = re.compile(
     r"\b(?:sk-(?=[\w-]*[A-Z0-9])[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
     r"|AIza[\w-]{35}|ya29\.[\w.-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}"
@@ -60,6 +61,10 @@ def cookies(pairs: Iterable[str]) -> list[str]:
     return [value for value in values if len(value) >= 10 and not re.search(r"[@\s]", value)]
 
 
+def _is_secret_variable(name: str, value: str) -> bool:
+    return bool(_VARIABLE.search(name)) and not _ORDINARY_KEY.search(name) and not value.startswith("/")
+
+
 def secret_fields(value: Json) -> Iterator[str]:
     for name, item in value.items() if isinstance(value, dict) else ():
         if isinstance(item, str) and _FIELD.fullmatch(name):
@@ -80,7 +85,7 @@ class Scrubber:
                 self.alias(secret, MARK)
             else:
                 self._patterns.append(secret)
-        self.learn(v for name, v in environment.items() if _VARIABLE.search(name.upper()) and v[:1] != "/")
+        self.learn(v for name, v in environment.items() if _is_secret_variable(name.upper(), v))
 
     def learn(self, secrets: Iterable[str]) -> None:
         for secret in secrets:

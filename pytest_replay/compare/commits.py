@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from pytest_replay.cassette.events import (
@@ -17,7 +18,7 @@ from pytest_replay.cassette.events import (
     ToolCall,
     ToolResult,
 )
-from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.cassette.values import Json, parse, parse_object
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.entries import Answer, Email, Watched, http_fields
 from pytest_replay.compare.reads import commit_entry, is_commit_tool, is_mcp_upkeep, is_read
@@ -62,8 +63,10 @@ def tool_fields(call: ToolCall) -> dict[str, Json]:
 
 
 def answer_fields(call: ModelCall) -> dict[str, Json]:
-    fields = parse_object(call.text)
-    return {"text": call.text} if fields is None else fields
+    with suppress(ValueError):
+        if isinstance(value := parse(call.text), dict | list):
+            return value if isinstance(value, dict) else {"items": value}
+    return {"text": call.text}
 
 
 def is_rejected(result: ToolResult, contract: Contract) -> bool:
@@ -120,12 +123,11 @@ def _outcome(cause: Event, source: Source, name: str, fields: dict[str, Json], r
 
 
 def _answers(raw: list[Event]) -> Iterator[tuple[int, Commit]]:
-    last = {
-        event.event: (index, event)
-        for index, event in enumerate(raw)
-        if isinstance(event, ModelCall) and not event.embedding and event.phase == "call"
-    }
-    for index, call in last.values():
+    calls: dict[str | None, list[tuple[int, ModelCall]]] = {}
+    for index, event in enumerate(raw):
+        if isinstance(event, ModelCall) and not event.embedding and event.phase == "call":
+            calls.setdefault(event.event, []).append((index, event))
+    for index, call in (each for found in calls.values() for each in [c for c in found if c[1].last] or found[-1:]):
         # Frameworks often ask for structured output through a tool, whose call then ends the run.
         fields = tool_fields(call.tool_calls[-1]) if call.tool_calls else answer_fields(call)
         yield index, Commit(name="answer", fields=fields, source="answer", event=call.event)

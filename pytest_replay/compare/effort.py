@@ -10,10 +10,11 @@ from pytest_replay.compare.result import Effort
 def effort(runs: Sequence[Run]) -> Effort:
     calls = [call for run in runs for call in run.of(ModelCall)]
     priced = all(call.usd is not None for call in calls)
+    counts = [call.usage.input + call.usage.output for call in calls if call.usage]
     return Effort(
         calls=len(calls) / len(runs),
         rejects=fmean(len(run.of(Reject)) for run in runs),
-        tokens=sum(call.usage.input + call.usage.output for call in calls if call.usage) / len(runs),
+        tokens=sum(counts) / len(runs) if len(counts) == len(calls) else None,
         seconds=sum(call.seconds or 0 for call in calls) / len(runs),
         usd=sum(call.usd or 0 for call in calls) / len(runs) if priced else None,
     )

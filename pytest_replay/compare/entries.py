@@ -27,6 +27,10 @@ class Call:
     run: bool = True
     returns: Any = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.run, bool):
+            raise TypeError(f"Call(run=...) takes True or False, not {self.run!r}")
+
 
 @dataclass(frozen=True)
 class Watched:

@@ -38,6 +38,7 @@ class Outcome:
 def outcome_of(results: Sequence[Result], names: Sequence[str], max_excess: float = 0) -> Outcome:
     """The same whatever order the results came in."""
     ordered = sorted(results, key=lambda result: result.id)
+    names = [name for name in names if any(result.candidate == name for result in results)] or names
     candidates = (_candidate(name, [r for r in ordered if r.candidate == name]) for name in names)
     return Outcome(tuple(_with_figures(candidate, max_excess) for candidate in candidates))
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from pytest_replay.cassette.values import Json, map_strings
+from pytest_replay.cassette.values import Json
 from pytest_replay.errors import ReplayError
 
 
@@ -45,7 +45,7 @@ class Normalized(Test):
 
     def allows(self, golden: Json, candidate: Json) -> bool:
         both_text = isinstance(golden, str) and isinstance(candidate, str)
-        return both_text and map_strings(golden, _normalize) == map_strings(candidate, _normalize)
+        return both_text and _normalize(golden) == _normalize(candidate)
 
     def __str__(self) -> str:
         return "other case or spacing"

@@ -68,6 +68,7 @@ class Chat:
     stream: bool = False
     previous: str | None = None  # the id of a reply whose history the provider keeps
     conversation: str | None = None  # the id of a conversation that the provider keeps
+    keeps_tools: bool = False  # whether the provider keeps the tools with that history
     remote_tools: tuple[str, ...] = ()  # URLs or connector ids of tool servers that the provider calls
     untranslatable: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
@@ -84,6 +85,7 @@ class Reply:
     usage: Usage | None = None
     model: str = ""
     id: str = ""
+    refusal: bool = False  # `text` declines the request, and is not in the form that was asked for
 
 
 class BadReply(ValueError):

@@ -19,10 +19,10 @@ BOOKKEEPING |= {"prompt_cache_breakpoint"}
 _HARMLESS = BOOKKEEPING | {"prediction", "provider", "usage", "annotations", "parsed", "id", "extra_content"}
 _HARMLESS |= {"provider_specific_fields"}
 _DEFAULTS = {"n": 1, "logprobs": False, "logit_bias": {}, "modalities": ["text"], "prefix": False}
-_STEERING = {"tool_choice", "parallel_tool_calls", "response_format", "max_tokens", "max_completion_tokens"}
-_STEERING |= {"temperature", "top_p", "top_k", "min_p", "stop", "seed", "verbosity", "reasoning_effort"}
-_STEERING |= {"frequency_penalty", "presence_penalty", "repetition_penalty", "thinking"}
-_OPTIONS = {key: key for key in _STEERING}
+STEERING = {"tool_choice", "parallel_tool_calls", "response_format", "max_tokens", "max_completion_tokens"}
+STEERING |= {"temperature", "top_p", "top_k", "min_p", "stop", "seed", "verbosity", "reasoning_effort"}
+STEERING |= {"frequency_penalty", "presence_penalty", "repetition_penalty", "thinking"}
+_OPTIONS = {key: key for key in STEERING}
 _READ_ELSEWHERE = {"model", "messages", "tools", "stream", "stream_options", "reasoning"}
 _THOUGHT_KEYS = {"reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"}
 _MESSAGE_KEYS = {"role", "content", "refusal", "name", "tool_calls", "function_call", "tool_call_id"}
@@ -63,6 +63,8 @@ class OpenAIChat(Dialect):
     def write_reply(self, reply: Reply, url: str, body: dict[str, Json]) -> tuple[str, bytes]:
         head = {"id": reply.id, "created": 0, "model": reply.model}
         message: dict[str, Json] = {"role": "assistant", "content": reply.text}
+        if reply.refusal:
+            message |= {"content": None, "refusal": reply.text}
         if reply.tool_calls:
             message |= {"content": reply.text or None, "tool_calls": [*map(write_call, reply.tool_calls)]}
         usage = {"usage": _write_usage(reply.usage)} if reply.usage else {}

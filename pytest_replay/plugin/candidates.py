@@ -18,6 +18,11 @@ class Candidate:
     swap: Swap = field(default_factory=Swap)
     arguments: tuple[str, ...] = ()
     stored: dict[str, Path] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()  # those in which its cassettes may lie as the suite's do
+
+    def file_of(self, test: str, place: Path) -> Path | None:
+        """By its place where the id is unknown: the file may be damaged, or the root may have moved."""
+        return self.stored.get(test) or next((f / place for f in self.folders if (f / place).is_file()), None)
 
 
 def swapped(models: list[str], prompts: list[str], folder: Path) -> list[Candidate]:
@@ -77,4 +82,6 @@ def stored(folder: Path, argument: str, only: list[str]) -> list[Candidate]:
         raise ReplayError(f"--replay-from: {argument} {cause}")
     if unknown := [name for name in only if name not in found]:
         raise ReplayError(f"--replay-from: {argument} has no runs of {unknown[0]}, only of {', '.join(found)}")
-    return [Candidate(name, arguments=(f"--replay-from={argument}",), stored=found[name]) for name in only or found]
+    arguments = (f"--replay-from={argument}",)
+    folders = {name: (folder / files.portable_name(name), folder) for name in found}
+    return [Candidate(name, Swap(), arguments, found[name], folders[name]) for name in only or found]

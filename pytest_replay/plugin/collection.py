@@ -10,6 +10,7 @@ import pytest
 from pytest_replay.capture.functions import Target, target_of
 from pytest_replay.capture.rows import read_rows
 from pytest_replay.cassette import files
+from pytest_replay.cassette.redact import Scrubber
 from pytest_replay.cassette.values import Json, canonical, digest
 from pytest_replay.compare.contract import Contract, contract_of
 from pytest_replay.compare.entries import Answer, Call, Email, Entry, Http
@@ -39,6 +40,8 @@ class Marked:
 class Collection:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.has_errors = False
+        self._scrub = Scrubber(os.environ).text  # a test's id may hold a parameter that is a key
         self._statistical: int | None = None
 
     def add_cases(self, metafunc: pytest.Metafunc) -> None:
@@ -65,11 +68,12 @@ class Collection:
             except ReplayError as error:
                 errors[f"@replay on {item.nodeid.partition('[')[0]}: {error}"] = None
         if errors:
+            self.has_errors = True
             report.outcome, report.longrepr, report.result = "failed", "\n".join(errors), []
 
     def expand(self, item: pytest.Item) -> list[pytest.Item]:
         candidates = self._settings.candidates
-        if len(candidates) == 1 or not isinstance(item, pytest.Function):
+        if len(candidates) == 1 or _ROLE in item.stash or not isinstance(item, pytest.Function):
             return [item]
         copies: list[pytest.Item] = []
         for candidate in candidates:
@@ -100,14 +104,14 @@ class Collection:
         settings = self._settings
         test, candidate = item.stash.get(_ROLE, (item.nodeid, settings.candidates[0]))
         inside = [node.name for node in item.listchain() if isinstance(node, pytest.Class | pytest.Item)]
-        name = files.portable_name(".".join(inside)) + files.SUFFIX
+        name = files.portable_name(self._scrub(".".join(inside))) + files.SUFFIX
         steps = Path(os.path.relpath(item.path.with_suffix(""), settings.root)).parts
         place = Path(*("_up" if step == ".." else step for step in steps), name)
         golden = (
             settings.cassettes / place if settings.cassettes else item.path.parent / "cassettes" / item.path.stem / name
         )
         argument = "::".join([files.shown(item.path), *inside])
-        return Marked(test, argument, contract, functions, golden, place, candidate)
+        return Marked(self._scrub(test), self._scrub(argument), contract, functions, golden, place, candidate)
 
 
 def _read_marker(node: pytest.Item) -> tuple[Contract, tuple[Target, ...]]:

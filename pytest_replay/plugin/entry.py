@@ -109,11 +109,12 @@ class _Plugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        self._expand(items)  # first, so that -k and --deselect can pick a candidate
         yield
-        if any(map(_is_marked, items)):
-            items[:] = [
-                each for item in items for each in (self.collection.expand(item) if _is_marked(item) else [item])
-            ]
+        self._expand(items)  # for markers that other plugins have just added
+
+    def _expand(self, items: list[pytest.Item]) -> None:
+        items[:] = [each for item in items for each in (self.collection.expand(item) if _is_marked(item) else [item])]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:

@@ -1,6 +1,6 @@
 """All our use of pytest's private API."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import pytest
@@ -19,6 +19,22 @@ def run_once(item: pytest.Item) -> list[pytest.TestReport]:
     item.user_properties[:] = private.__dict__.setdefault("_replay_properties", list(item.user_properties))
     parent: Any = item.parent
     return runtestprotocol(item, log=False, nextitem=parent)
+
+
+def around_body(item: pytest.Item, body: AbstractContextManager[None]) -> AbstractContextManager[None]:
+    """What to enter around the call. unittest runs `setUp` and `tearDown` within it, and they are not the body."""
+    case: Any = getattr(item, "instance", None)
+    original = getattr(case, "_callTestMethod", None)
+    if original is None:
+        return body
+
+    def call(method: Any) -> None:
+        __tracebackhide__ = True
+        with body:
+            original(method)
+
+    case._callTestMethod = call
+    return nullcontext()
 
 
 def tear_down_to(item: pytest.Item, nextitem: pytest.Item | None) -> pytest.CallInfo[None]:
@@ -42,6 +58,7 @@ def copy_of(item: pytest.Function, suffix: str) -> pytest.Function:
     copy.own_markers[:] = item.own_markers
     copy.user_properties[:] = item.user_properties
     copy.keywords.update({mark.name: mark for mark in item.own_markers})
+    copy.extra_keyword_matches |= {*item.extra_keyword_matches, suffix}
     nodeid = f"{item.nodeid}[{suffix}]"
     if hasattr(copy, "_id"):
         copy._id = type(copy._id).parse(nodeid)

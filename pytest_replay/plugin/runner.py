@@ -1,5 +1,6 @@
 """Runs a marked test as often as its trial asks, and reports it once."""
 
+import traceback
 from collections.abc import Generator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -42,6 +43,8 @@ class Runner:
         self._reports, self._raised, self._call_seconds = [], None, 0.0
         try:
             test, peers = self._collection.marked(item), partial(self._collection.statistical_tests, item.session)
+            if self._collection.has_errors and self._settings.mode != "offline":  # xdist goes on where pytest stops
+                raise ReplayError("another test's marker is wrong, so nothing is paid for until it is put right")
             trial = Trial(test, self._settings, partial(self._execute, item), peers)
             result = trial.result()
             judged = self._reports
@@ -51,6 +54,11 @@ class Runner:
             result = None
         except ReplayError as error:  # a marker that was added after collection
             result = Result(item.nodeid, self._settings.candidates[0].name, "error", message=f"@replay: {error}")
+        except Exception as error:  # a fault of ours, or of a plugin's hook, must not end the whole session
+            message = "pytest-replay-divergence could not judge this test:\n" + "".join(
+                traceback.format_exception(error)
+            )
+            result = Result(item.nodeid, self._settings.candidates[0].name, "error", message=message)
         reports: dict[Any, pytest.TestReport] = {report.when: report for report in self._reports}
         reports = reports or {when: _report(item, when, None) for when in ("setup", "teardown")}
         if result:
@@ -78,7 +86,10 @@ class Runner:
         captured = session.finish()
         self._call_seconds += sum(report.duration for report in self._reports if report.when == "call")
         if self._failure is None and any(r.skipped and not hasattr(r, "wasxfail") for r in self._reports):
-            raise Skipped
+            # A test that skips when its model fails would otherwise hide every verdict.
+            if not (captured.problems or captured.run.chats):
+                raise Skipped
+            self._failure = "the test skipped itself after it had called a model, so it was not judged to its end"
         if self._failure is None and not any(report.when == "call" for report in self._reports):
             raise Skipped  # xfail(run=False)
         failure = self._failure and session.recorder.scrubber.text(self._failure)
@@ -86,11 +97,15 @@ class Runner:
         return replace(captured, run=replace(captured.run, failure=failure))
 
     def _apply(self, item: pytest.Item, result: Result, reports: dict[Any, pytest.TestReport]) -> None:
-        if result.verdict == "error" and self._raised and "pytest-replay" not in self._raised:
+        if (
+            result.verdict == "error"
+            and self._raised
+            and not any(words in self._raised for words in ("pytest-replay", "cannot carry"))
+        ):
             result = replace(result, notes=(*result.notes, f"the test raised {cut(self._raised, 200)}"))
         text = None if result.passed else failure_text(result)
         own = next((report for report in reports.values() if report.failed), None)
-        if result.verdict == "failed":
+        if result.verdict == "failed" and (own or any(hasattr(report, "wasxfail") for report in reports.values())):
             # The test's own traceback stays; our findings go below it.
             if own and text and hasattr(own.longrepr, "addsection"):
                 own.longrepr.addsection("replay", text)  # type: ignore[union-attr]
@@ -120,9 +135,9 @@ class Runner:
         return value
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Generator[None, None, None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        with self._session.body() if self._session else nullcontext():
+        with internals.around_body(item, self._session.body()) if self._session else nullcontext():
             return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)

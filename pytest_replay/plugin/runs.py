@@ -1,5 +1,6 @@
 """Makes one run of a test, and checks that it can be judged."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -17,6 +18,7 @@ from pytest_replay.plugin.collection import Marked
 from pytest_replay.plugin.settings import Settings
 from pytest_replay.upstream.keys import Caller
 
+_NO_KEY = re.compile(r"api.?key|credentials|authentication method", re.IGNORECASE)
 _RUNAWAY_FACTOR = 5
 _RUNAWAY_FLOOR = 50
 
@@ -67,9 +69,12 @@ class Runs:
             raise Decided(self.blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
         if "error" in problems:
             raise ReplayError(problems["error"].message)
+        if not setup.offline and not run.chats and _NO_KEY.search(run.failure or ""):
+            raise ReplayError(f"the application could not call its model: {run.failure}")
         if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
             raise ReplayError(
-                "this live run never reached a model, though the golden did. Is a cache or a mock answering?"
+                "this live run never reached a model, though the golden did. Is its key missing, or a cache or a "
+                "mock answering?"
             )
         return run
 

@@ -73,7 +73,7 @@ class Endpoint:
         sent = litellm_process.complete(arguments | ({"api_base": self.base} if self.base else {}), environment)
         outcome = await asyncio.shield(asyncio.wrap_future(sent))  # its reader thread cannot finish a cancelled future
         if "refused" in outcome:
-            raise ReplayError(cannot_carry(outcome["refused"], self.model, droppable=True))
+            raise ReplayError(cannot_carry(outcome["refused"], self.model))
         if "reply" in outcome:
             return Attempt(200, outcome["reply"])
         return Attempt(outcome["status"], error=outcome["error"], wait=_wait(outcome.get("headers") or {}))

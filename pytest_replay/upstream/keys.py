@@ -1,9 +1,11 @@
 """Providers' keys in the environment: placeholders for offline runs, and what litellm may see."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 PLACEHOLDER = "pytest-replay-placeholder"
 CANDIDATE_KEY = "REPLAY_API_KEY"
@@ -22,7 +24,16 @@ _OTHER_WAYS_IN = {
     "AZURE_OPENAI_API_KEY": ["AZURE_OPENAI_AD_TOKEN"],
     "GEMINI_API_KEY": ["GOOGLE_GENAI_USE_VERTEXAI"],
 }
-_HOSTS = {"gemini": "googleapis", "vertex_ai": "googleapis", "bedrock": "amazonaws", "xai": "x.ai"}
+_OWN_HOSTS = {
+    "gemini": r"generativelanguage\.googleapis\.com",
+    "azure": r".+\.(openai|cognitiveservices)\.azure\.com",
+    "bedrock": r".+\.amazonaws\.com",
+    "xai": r"api\.x\.ai",
+}
+_KEYS_BY_DIALECT = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+}
 
 
 @contextmanager
@@ -46,10 +57,14 @@ def placeholder_keys(*, aws: bool = True) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Caller:
-    """Where the application sent a request, and the credentials that it carried."""
+    """Where the application sent a request, and the credentials that it carried.
+
+    `dialects` are all that the application is known to speak, and so to hold keys for.
+    """
 
     host: str
     credentials: Sequence[str]
+    dialects: frozenset[str] = frozenset()
 
 
 def candidate_environment(model: str, api_base: str | None, caller: Caller) -> dict[str, str]:
@@ -61,9 +76,10 @@ def candidate_environment(model: str, api_base: str | None, caller: Caller) -> d
     stem = provider.partition("_")[0].upper()
     own_base = os.environ.get(f"{stem}_BASE_URL") or os.environ.get(f"{stem}_API_BASE")
     if api_base or own_base:
-        goes_home = not api_base and caller.host in (own_base or "")
+        goes_home = not api_base and caller.host == urlsplit(own_base or "").hostname
     else:
-        goes_home = _HOSTS.get(provider, stem.lower()) in caller.host
+        usual = rf"(api\.)?{re.escape(stem.lower())}\.(com|ai|xyz)"
+        goes_home = re.fullmatch(_OWN_HOSTS.get(provider, usual), caller.host) is not None
 
     def is_hidden(name: str, value: str) -> bool:
         if value == PLACEHOLDER or name.startswith("PYTEST_"):
@@ -71,6 +87,8 @@ def candidate_environment(model: str, api_base: str | None, caller: Caller) -> d
         if name == CANDIDATE_KEY:
             return False
         if name == "OPENAI_API_KEY" and (provider != "openai" or api_base):
+            return True
+        if api_base and any(name in _KEYS_BY_DIALECT.get(dialect, ()) for dialect in caller.dialects):
             return True
         return value in caller.credentials and not goes_home
 

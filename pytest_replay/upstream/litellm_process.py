@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from contextlib import suppress
 from pytest_replay.cassette.values import Json
 
 _MOST_PROCESSES = 4
+# A process takes seconds to start, so tests share one unless they differ in a variable that litellm may read.
+_MATTERS = re.compile(r"KEY|TOKEN|SECRET|API_|_BASE_URL|ENDPOINT|PROXY|SSL|CERT|AWS|AZURE|VERTEX|GOOGLE|LITELLM")
 
 
 class _Process:
@@ -81,7 +84,7 @@ _lock = threading.Lock()
 
 def complete(arguments: dict[str, Json], environment: dict[str, str]) -> Future[dict[str, Json]]:
     """Gives `{"reply": ...}`, or a `status` with either `error` or the `refused` options. It never raises."""
-    key = frozenset(environment.items())
+    key = frozenset(entry for entry in environment.items() if _MATTERS.search(entry[0].upper()))
     with _lock:
         if key not in _processes or _processes[key].death:
             # Tests that each set other variables must not pile up processes.

@@ -5,18 +5,26 @@ interpreter at exit; and because its own requests must not be captured.
 """
 
 import asyncio
+import copy
 import json
 import os
+import re
 import signal
 import sys
 import threading
+import time
 from typing import Any, TextIO
 
+from pytest_replay.upstream.carried import SCHEMA_DETAIL, losses
 from pytest_replay.upstream.keys import CANDIDATE_KEY, PLACEHOLDER
 
-_NOT_OPTIONS = ("model", "messages", "api_base", "api_key")
+_NOT_OPTIONS = ("model", "messages", "api_base", "api_key", "timeout")
 # Providers that sign in by other means than an API key, where a placeholder would be taken for a token.
 _KEYLESS = ("bedrock", "vertex", "sagemaker", "ollama")
+
+
+class _NotCarried(BaseException):
+    """Stops a call from litellm's logging hook, which swallows any `Exception`."""
 
 
 class _Worker:
@@ -36,24 +44,54 @@ class _Worker:
             status = getattr(error, "status_code", None)
             outcome = {
                 "status": status if isinstance(status, int) and status >= 400 else 500,
-                "error": str(error),
+                "error": _plain(error),
                 "headers": _retry_headers(error),
             }
         self._out.write(json.dumps({"id": job["id"], **outcome}, default=str) + "\n")
         self._out.flush()
 
     async def _complete(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if dropped := self._dropped_options(arguments):
-            return {"status": 400, "refused": dropped}
-        if key := os.environ.get(CANDIDATE_KEY) or self._stand_in_key(arguments):
+        """`may_drop` names options, or `SCHEMA_DETAIL`, whose loss is a note and not a refusal."""
+        may_drop, notes = arguments.pop("may_drop", []), []
+        self._introduce(arguments["model"])
+        dropped = self._dropped_options(arguments)
+        if refused := [name for name in dropped if name not in may_drop]:
+            return {"status": 400, "refused": refused}
+        for name in dropped:
+            notes.append(f"takes no {name}={arguments.pop(name)}, and so does as it would unasked")
+        given = copy.deepcopy(arguments)
+
+        def check(details: dict[str, Any]) -> None:
+            sent = (details.get("additional_args") or {}).get("complete_input_dict")
+            if details.get("log_event_type") == "pre_api_call" and sent:
+                lost = losses(given, sent)
+                if lost.fatal or (lost.vaguer and SCHEMA_DETAIL not in may_drop):
+                    raise _NotCarried(lost.fatal or [SCHEMA_DETAIL], [] if lost.fatal else lost.vaguer)
+                notes.extend(lost.notes + [f"is not shown {key} in tool schemas" for key in lost.vaguer])
+
+        if "api_base" in arguments and (key := os.environ.get(CANDIDATE_KEY) or self._stand_in_key(arguments)):
             arguments["api_key"] = key
-        # The application's own SDK retries, as it would with its own provider.
-        reply = await self._litellm.acompletion(**arguments, num_retries=0, max_retries=0)
-        return {"reply": reply.model_dump(warnings=False)}
+        started = time.perf_counter()
+        try:
+            # The application's own SDK retries, as it would with its own provider.
+            reply = await self._litellm.acompletion(**arguments, num_retries=0, max_retries=0, logger_fn=check)
+        except _NotCarried as lost:
+            return {"status": 400, "refused": lost.args[0], "detail": lost.args[1]}
+        data = reply.model_dump(warnings=False)
+        if (data["choices"][0].get("provider_specific_fields") or {}).get("native_finish_reason") == "error":
+            return {"status": 502, "error": "the reply ended in an error"}
+        return {"reply": data, "notes": notes, "seconds": time.perf_counter() - started}
+
+    def _introduce(self, model: str) -> None:
+        """A Claude newer than litellm's list takes a JSON schema itself, where litellm would force a tool on it."""
+        name = model.removeprefix("anthropic/")
+        if name != model and name not in self._litellm.model_cost:
+            abilities = {"supports_native_structured_output": True, "supports_response_schema": True}
+            self._litellm.register_model({name: {"litellm_provider": "anthropic", "mode": "chat", **abilities}})
 
     def _stand_in_key(self, arguments: dict[str, Any]) -> str | None:
         """A server of the user's own may need no key, though litellm insists on one."""
-        if "api_base" not in arguments or arguments["model"].startswith(_KEYLESS):
+        if arguments["model"].startswith(_KEYLESS):
             return None
         missing = self._litellm.validate_environment(arguments["model"])["missing_keys"]
         return PLACEHOLDER if any(name.endswith("KEY") for name in missing) else None
@@ -66,9 +104,8 @@ class _Worker:
             model, provider, *_ = self._litellm.get_llm_provider(arguments["model"])
 
             def sent(given: dict[str, Any]) -> Any:
-                copy = json.loads(json.dumps(given))
                 return self._litellm.get_optional_params(
-                    model=model, custom_llm_provider=provider, drop_params=True, **copy
+                    model=model, custom_llm_provider=provider, drop_params=True, **copy.deepcopy(given)
                 )
 
             whole = sent(options)
@@ -79,6 +116,12 @@ class _Worker:
                 if whole.get(name) != value and sent({k: v for k, v in options.items() if k != name}) == whole
             ]
         return self._dropped[key]
+
+
+def _plain(error: Exception) -> str:
+    """litellm's message, without its traceback or its advice on settings that our user does not have."""
+    text = re.split(r"Traceback \(most|File an issue|(To drop|If you want to drop)", str(error))[0]
+    return re.sub(r"[^.]*drop_params.*", "", text, flags=re.DOTALL).strip()[:1000] or type(error).__name__
 
 
 def _retry_headers(error: Exception) -> dict[str, str]:

@@ -41,7 +41,9 @@ class Prices:
             return {"input_cost_per_token": input / 1e6, "output_cost_per_token": output / 1e6}
         table = _litellm_prices()
         provider, _, bare = model.partition("/")
-        entry = table.get(model) or table.get(f"gemini/{model}")
+        names = (model.replace("/converse/", "/"), *(f"{each}/{model}" for each in ("gemini", "vertex_ai", "mistral")))
+        entry = next(filter(None, map(table.get, names)), None)
+        bare = bare.removeprefix("converse/")
         if entry is None and provider and table.get(bare, {}).get("litellm_provider", "").startswith(provider):
             entry = table[bare]
         return entry if entry and "input_cost_per_token" in entry else None

@@ -13,7 +13,7 @@ from pytest_replay.dialects.openai_chat import read_completion
 from pytest_replay.errors import ReplayError
 from pytest_replay.upstream import litellm_process
 from pytest_replay.upstream.keys import Caller, candidate_environment
-from pytest_replay.upstream.translate import Note, cannot_carry, messages_for, options_for
+from pytest_replay.upstream.translate import Note, cannot_carry, messages_for, options_for, without_thinking
 from pytest_replay.upstream.wire import Answer
 
 _OWN_TURN_KEYS = (
@@ -38,6 +38,8 @@ class Rerouted:
     answer: Answer
     reply: Reply | None = None
     failure: str | None = None
+    refused: bool = False  # nothing was sent, and nothing would be on another try
+    seconds: float = 0
 
 
 class Rerouter:
@@ -45,15 +47,28 @@ class Rerouter:
 
     def __init__(self, api_base: str | None, drop: Collection[str], note: Note) -> None:
         self._api_base, self._drop, self._note = api_base, drop, note
-        self._histories: dict[str, tuple[Message, ...]] = {}
+        self._histories: dict[str, Chat] = {}
         self._own_turns: dict[str, dict[str, Json]] = {}
 
-    def send(self, model: str, dialect: Dialect, url: str, body: dict[str, Json], caller: Caller) -> Future[Rerouted]:
+    def send(
+        self,
+        model: str,
+        dialect: Dialect,
+        url: str,
+        body: dict[str, Json],
+        caller: Caller,
+        timeout: float | None = None,
+    ) -> Future[Rerouted]:
         """Raises ReplayError, before anything is sent, for a request that cannot be carried."""
         chat = self._with_history(read_request(dialect, url, body))
+        options, may_drop = without_thinking(options_for(chat, model, self._drop, self._note), model)
+        if "stop" in options and dialect.name in ("anthropic", "bedrock-converse"):
+            self._note(f"a reply of {model} that meets a stop sequence is given as an ordinary end of turn")
         arguments = {
             "model": model,
-            **options_for(chat, model, self._drop, self._note),
+            **options,
+            "may_drop": [*may_drop, *self._drop],
+            **({"timeout": timeout} if timeout else {}),
             "messages": messages_for(chat.messages, lambda m: self._own_turns.get(_turn_key(model, m)), self._note),
             **({"api_base": self._api_base} if self._api_base else {}),
         }
@@ -63,16 +78,19 @@ class Rerouter:
             outcome = done.result()
             status, failure = outcome.get("status", 400), outcome.get("error")
             if "refused" in outcome:
-                failure = cannot_carry(outcome["refused"], model, droppable=True)
+                failure = cannot_carry(outcome["refused"], model, outcome.get("detail", ()))
             elif failure is None:
                 try:
                     reply = self._read(model, chat, outcome["reply"])
                     content_type, content = dialect.write_reply(reply, url, body)
-                    result.set_result(Rerouted(Answer(200, {"content-type": content_type}, content), reply))
+                    for note in outcome["notes"]:
+                        self._note(f"{model} {note}")
+                    answer = Answer(200, {"content-type": content_type}, content)
+                    result.set_result(Rerouted(answer, reply, seconds=outcome["seconds"]))
                     return
                 except Exception as error:  # a plugin's dialect may raise anything, and the caller is waiting
                     failure = f"the reply of {model} cannot be given to a caller of {dialect.name}: {error}"
-            result.set_result(Rerouted(error_answer(dialect, status, failure), failure=failure))
+            result.set_result(Rerouted(error_answer(dialect, status, failure), None, failure, "refused" in outcome))
 
         environment = candidate_environment(model, self._api_base, caller)
         litellm_process.complete(arguments, environment).add_done_callback(finish)
@@ -81,11 +99,14 @@ class Rerouter:
     def _with_history(self, chat: Chat) -> Chat:
         """The candidate keeps no conversation for us, so it gets all of it each time."""
         if chat.previous and chat.previous not in self._histories:
-            raise ReplayError(f"previous_response_id {chat.previous!r} names a reply that this run did not see")
+            raise ReplayError(f"a request goes on from the reply {chat.previous!r}, which this run did not see")
         if chat.conversation and chat.conversation not in self._histories:
             self._note(f"the conversation {chat.conversation} is taken to be empty when this run first uses it")
-        earlier = self._histories.get(chat.previous or chat.conversation or "", ())
-        return replace(chat, messages=(*chat.messages[: chat.transient], *earlier, *chat.messages[chat.transient :]))
+        earlier = self._histories.get(chat.previous or chat.conversation or "")
+        if earlier is None:
+            return chat
+        messages = (*chat.messages[: chat.transient], *earlier.messages, *chat.messages[chat.transient :])
+        return replace(chat, messages=messages, tools=chat.tools or (earlier.tools if chat.keeps_tools else ()))
 
     def _read(self, model: str, chat: Chat, data: dict[str, Json]) -> Reply:
         with reading_reply():
@@ -95,6 +116,9 @@ class Rerouter:
         reply = replace(reply, tool_calls=calls, id="resp_" + os.urandom(12).hex(), model=model)
         said = Message("assistant", (reply.text,) if reply.text else (), calls)
         raw = data["choices"][0]["message"]
+        refusal = raw.get("refusal") or (raw.get("provider_specific_fields") or {}).get("refusal")
+        if refusal and not raw.get("content"):
+            reply = replace(reply, text=refusal, refusal=True)
         own = {key: raw[key] for key in _OWN_TURN_KEYS if raw.get(key)}
         if not own.keys() & {"content", "tool_calls"}:
             own["content"] = ""
@@ -103,7 +127,7 @@ class Rerouter:
         for message in (said, replace(said, tool_calls=tuple(replace(call, id="") for call in calls))):
             self._own_turns[_turn_key(model, message)] = own
         for name in filter(None, (reply.id, chat.conversation)):
-            self._histories[name] = (*chat.messages[chat.transient :], said)
+            self._histories[name] = replace(chat, messages=(*chat.messages[chat.transient :], said))
         return reply
 
 

@@ -3,17 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from pytest_replay.cassette.values import Json, digest
+from pytest_replay.cassette.values import Json, digest, strings
 from pytest_replay.dialects.neutral import Chat, Media, Message, Part, Tool
-from pytest_replay.dialects.openai_chat import write_call
+from pytest_replay.dialects.openai_chat import STEERING, write_call
 from pytest_replay.errors import ReplayError
 
-# litellm takes any other name for a setting of its own, such as `api_base` or `mock_response`.
-_OPTIONS = frozenset(
-    "temperature top_p top_k max_tokens max_completion_tokens stop seed presence_penalty frequency_penalty "
-    "tool_choice parallel_tool_calls response_format reasoning_effort thinking verbosity "
-    "min_p repetition_penalty".split()
-)
 _DEFAULTS: dict[str, Json] = {
     "tool_choice": "auto",
     "parallel_tool_calls": True,
@@ -21,33 +15,59 @@ _DEFAULTS: dict[str, Json] = {
     "frequency_penalty": 0,
     "top_p": 1,
     "stop": [],
-    "modalities": ["text"],
     "response_format": {"type": "text"},
 }
 _PORTABLE_ID = re.compile(r"[\w-]{1,40}")
 Note = Callable[[str], None]
 
 
-def cannot_carry(names: Sequence[str], model: str, *, droppable: bool) -> str:
+def cannot_carry(names: Sequence[str], model: str, detail: Sequence[str] = ()) -> str:
+    """`names` are those of parameters, which can be left out, or phrases."""
+    what = ", ".join(names) + (f" ({', '.join(detail)})" if detail else "")
     advice = f". To compare without, put in the ini file: replay_drop_params = {' '.join(names)}"
-    return f"cannot carry {', '.join(names)} to {model}" + (advice if droppable else "")
+    return f"cannot carry {what} to {model}" + ("" if any(" " in name for name in names) else advice)
 
 
 def options_for(chat: Chat, model: str, drop: Collection[str], note: Note) -> dict[str, Json]:
     if lost := [name for name in chat.untranslatable if name not in drop]:
-        raise ReplayError(cannot_carry(lost, model, droppable=not any(" " in name for name in lost)))
+        raise ReplayError(cannot_carry(lost, model))
     options = {name: value for name, value in chat.options.items() if value != _DEFAULTS.get(name)}
-    if chat.tools:
-        options["tools"] = [*map(_tool, chat.tools)]
+    tools = chat.tools
+    match options.get("tool_choice"):
+        case {"allowed_tools": {"mode": mode, "tools": allowed}}:  # few providers take this form
+            tools = tuple(tool for tool in tools if tool.name in strings(allowed))
+            options["tool_choice"] = mode
+    if tools:
+        options["tools"] = [*map(_tool, tools)]
     else:
         options.pop("parallel_tool_calls", None)
-    if unknown := [name for name in options if name not in _OPTIONS and name != "tools" and name not in drop]:
-        raise ReplayError(cannot_carry(unknown, model, droppable=True))
+    # litellm takes any other name for a setting of its own, such as `api_base` or `mock_response`.
+    if unknown := [name for name in options if name not in STEERING and name != "tools" and name not in drop]:
+        raise ReplayError(cannot_carry(unknown, model))
     if dropped := [name for name in (*options, *chat.untranslatable) if name in drop]:
         note(f"not sent to {model}, as replay_drop_params says: {', '.join(dropped)}")
     if chat.ignored:
         note(f"not sent to {model}, as it cannot change behaviour: {', '.join(chat.ignored)}")
     return {name: value for name, value in options.items() if name not in drop}
+
+
+def without_thinking(options: dict[str, Json], model: str) -> tuple[dict[str, Json], list[str]]:
+    """A request not to think, in the candidate's own words, and the names of the options that say it.
+
+    A model that refuses them does not think unasked, or cannot be stopped, so they are not worth an error.
+    """
+    thinking = options.get("thinking") or {}
+    if not (
+        thinking.get("type") == "disabled"
+        or thinking.get("budget_tokens") == 0
+        or options.get("reasoning_effort") == "none"
+    ):
+        return options, []
+    said: dict[str, Json] = {"reasoning_effort": "none"}
+    if "claude" in model or model.startswith("anthropic/"):
+        said = {"thinking": {"type": "disabled"}}
+    rest = {name: value for name, value in options.items() if name not in ("thinking", "reasoning_effort")}
+    return rest | said, list(said)
 
 
 def _tool(tool: Tool) -> dict[str, Json]:

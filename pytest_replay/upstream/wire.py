@@ -28,6 +28,7 @@ class Request:
     url: str
     headers: dict[str, str]
     content: bytes
+    timeout: float | None = None  # how long the caller waits for a reply, where its client says
 
     def __post_init__(self) -> None:
         # Clients differ in whether they spell out a default port, and some keep a password or fragment.

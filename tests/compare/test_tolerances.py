@@ -121,3 +121,9 @@ def test_a_look_up_is_told_by_its_first_word():
     look_ups = ["get_order", "getOrder", "ListOrders", "mcp__shop__search-items", "shop.find"]
     writes = ["getaway_booking", "check_in", "update_list", "listen"]
     assert [name for name in look_ups + writes if is_look_up(name, Contract())] == look_ups
+
+
+def test_a_function_sees_its_whole_value_even_where_a_longer_path_has_a_tolerance():
+    tolerances = {"c": lambda old, new: abs(old["n"] - new["n"]) < 5 and old["m"] == new["m"], "c.m": Within(abs=1)}
+    assert changed({"n": 1, "m": 1}, {"n": 2, "m": 2}, tolerances) == []
+    assert changed({"n": 1, "m": 1}, {"n": 9, "m": 9}, tolerances) == ["m", ""]

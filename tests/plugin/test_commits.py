@@ -1,6 +1,7 @@
 """What counts as a commit."""
 
 import json
+import threading
 
 from tests.project import KEY
 from tests.scripts import LOOK, email, refund, write_test
@@ -133,3 +134,20 @@ list(OpenAI().chat.completions.create(model="old", messages=messages, stream=Tru
     pieces = [piece for secret in secrets.values() for piece in (secret, secret[9:16])]
     written = project.written() + "".join(outcome.text for outcome in outputs)
     assert [piece for piece in pieces if piece in written] == []
+
+
+def test_calls_that_overlap_at_the_end_each_give_an_answer(project, provider):
+    together = threading.Barrier(3)
+
+    def turn(request):
+        text = request.json["messages"][1]["content"]
+        return "A plan" if text == "Plan" else together.wait(30) * "" + f"[{text}]"
+
+    provider.scripts["old"] = turn
+    body = """from concurrent.futures import ThreadPoolExecutor
+agent("Plan", tools={})
+list(ThreadPoolExecutor(3).map(lambda n: agent(n, tools={}), "123"))"""
+    write_test(project, "", body)
+    project.record()
+    assert sorted(fields["items"] for _, fields in commits_of(project)) == [[1], [2], [3]]
+    project.pytest().expect("same")

@@ -205,6 +205,8 @@ WRONG_MARKERS = {
     "max_divergence=5": "a share from 0",
     'tolerances={"a.b": 0.01}': "takes Within(...)",
     'tolerances={"a.b": Ignore}': "takes Within(...)",
+    'tolerances={"a": lambda one: 1}': "two arguments",
+    'rejected=b"x"': "a regular expression",
     'rejected="("': "'(' is not one",
     'corpus="cases.csv"': "replay_case",
 }
@@ -286,3 +288,33 @@ def test_a_conftest_can_add_a_reporter_and_secrets(project):
     assert (project.folder / "out/verdict.txt").read_text() == "recorded"
     assert '"[secret] [secret]"' in project.written()
     project.pytest().expect("same")
+
+
+def test_a_test_that_skips_when_its_model_fails_hides_no_verdict(project, provider):
+    provider.scripts["new"] = [refund(99), "No."]
+    body = 'try:\n    assert agent("Hi") == "Done."\nexcept Exception:\n    pytest.skip("provider unavailable")'
+    write_test(project, body=body)
+    project.pytest().expect("unrecorded")
+    project.record()
+    project.pytest("--replay-model=new").expect("failed", "skipped itself", "25.0 -> 99")
+    project.pytest("--replay-model=absent").expect("error", "no such model")
+
+
+def test_unittests_set_up_and_tear_down_make_no_commits_and_a_key_in_an_id_is_scrubbed(project):
+    write(
+        project,
+        """
+        pytestmark = replay(commits=[issue_refund])
+
+        class Old(unittest.TestCase):
+            def setUp(self): issue_refund("1042", 1)
+            def tearDown(self): issue_refund("1042", 2)
+            def test_it(self): agent("Hi")
+
+        @pytest.mark.parametrize("key", [os.environ["OPENAI_API_KEY"]])
+        def test_key(key): agent("Hi")
+        """,
+    )
+    project.record()
+    assert [path.read_text().count('"type": "commit"') for path in project.cassettes()] == [1, 1]
+    assert project.env["OPENAI_API_KEY"] not in project.written() + str(project.cassettes())

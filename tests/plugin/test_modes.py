@@ -258,3 +258,29 @@ def test_a_client_built_at_import_gets_a_placeholder_key_when_asked(project):
     assert project.pytest().status == pytest.ExitCode.INTERRUPTED
     project.ini("replay_placeholder_keys = true")
     project.pytest().expect("same")
+
+
+def test_a_second_migration_reaches_a_test_whose_first_was_accepted_and_adopted(project, provider):
+    provider.scripts |= {"new": GOLDEN, "newer": WRONG}
+    write_test(project)
+    project.record()
+    project.pytest("--replay-model=new", "--replay-accept").expect("recorded")
+    project.edit("shop.py", 'model="old"', 'model="new"')
+    assert project.pytest("--replay-model=new=newer", "--replay-model=old", "-k", "newer").expect("diverged").only
+
+
+def test_a_harmless_prompt_edit_leads_from_stale_to_green(project):
+    write_test(project)
+    project.record()
+    project.edit("shop.py", "duplicate", "double")
+    assert project.follow(project.follow(project.pytest().expect("stale")).expect("same")).status == 0
+    project.pytest().expect("same")
+
+
+def test_an_outage_keeps_earlier_runs_but_does_not_pass_them_off_as_its_own(project, provider):
+    write_test(project)
+    project.record()
+    project.pytest("--replay-live").expect("same")
+    del project.env["OPENAI_API_KEY"]
+    project.pytest("--replay-live").expect("error", "could not call its model")
+    assert [path.name for path in (project.folder / ".replay/live/test_shop").iterdir()] == ["test_refund.earlier"]

@@ -71,7 +71,7 @@ def test_a_tool_loop_records_replays_swaps_and_is_rerouted(project, provider, mc
         elsewhere.scripts = dict.fromkeys(["chat", "claude", "gem"], TWO_CALLS)
         candidates = ["new", "hosted_vllm/chat", "anthropic/claude", "gemini/gem"]
         project.env |= {"HOSTED_VLLM_API_BASE": elsewhere.url + "/v1", "ANTHROPIC_API_BASE": elsewhere.url}
-        project.env |= {"GEMINI_API_BASE": elsewhere.url, "REPLAY_API_KEY": "the-candidates-own"}
+        project.env |= {"GEMINI_API_BASE": elsewhere.url, "GEMINI_API_KEY": "its-own", "ANTHROPIC_API_KEY": "its-own"}
         outcome = project.pytest(*(f"--replay-model={name}" for name in candidates))
 
     found = {(t["candidate"], t["verdict"], *(each["path"] for each in t["differences"])) for t in outcome.tests}

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import threading
 
 import anthropic
 import httpx2
@@ -39,9 +40,9 @@ def send(provider, notes):
     provider.scripts["m"] = lambda request: "Done."
     rerouter = Rerouter(provider.url, ["seed"], notes.append)
 
-    def send(model, url, **body):
+    def send(model, url, timeout=None, **body):
         body = {"model": "old", "messages": HI, **body}
-        return rerouter.send(model, detect(url, body), url, body, Caller("app.invalid", [])).result(60)
+        return rerouter.send(model, detect(url, body), url, body, Caller("app.invalid", []), timeout).result(60)
 
     return send
 
@@ -180,6 +181,8 @@ def test_when_litellms_process_dies_the_call_fails_and_the_next_starts_another(s
         ("openai/new", None, "api.openai.com", "OPENAI_API_KEY", True),
         ("openai/new", "http://other.invalid", "api.openai.com", "OPENAI_API_KEY", False),
         ("openai/new", None, "openrouter.ai", "OPENAI_API_KEY", False),
+        ("openai/new", None, "shop.openai.azure.com", "OPENAI_API_KEY", False),
+        ("anthropic/new", None, "anthropic-proxy.invalid", "ANTHROPIC_API_KEY", False),
         ("groq/new", None, "api.openai.com", "OPENAI_API_KEY", False),
         ("anthropic/new", None, "api.anthropic.com", "ANTHROPIC_API_KEY", True),
         ("anthropic/new", "http://other.invalid", "api.anthropic.com", "ANTHROPIC_API_KEY", False),
@@ -192,3 +195,66 @@ def test_litellm_sees_the_applications_key_only_for_the_same_provider(
     monkeypatch.setattr(os, "environ", {variable: "the-key", "GROQ_API_KEY": "another"})
     environment = candidate_environment(model, api_base, Caller(host, ["the-key"]))
     assert (variable in environment, environment["GROQ_API_KEY"]) == (visible, "another")
+
+
+def test_a_key_for_another_of_the_applications_providers_does_not_go_to_an_api_base(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"ANTHROPIC_API_KEY": "second"})
+    for dialects, visible in (({"openai-chat"}, True), ({"openai-chat", "anthropic"}, False)):
+        caller = Caller("api.openai.com", ["first"], frozenset(dialects))
+        assert ("ANTHROPIC_API_KEY" in candidate_environment("anthropic/m", "http://other.invalid", caller)) == visible
+
+
+def chat_tools(schema=SCHEMA, **more):
+    return [{"type": "function", "function": {"name": "issue_refund", "parameters": schema, **more}}]
+
+
+def test_what_litellm_would_drop_while_building_its_request_is_refused(send, provider):
+    sound = {"type": "input_audio", "input_audio": {"data": PIXEL, "format": "wav"}}
+    spoken = [{"role": "user", "content": [{"type": "text", "text": "Listen"}, sound]}]
+    assert "input_audio" in send("anthropic/m", CHAT, messages=spoken).failure
+    assert "response_format" in send("anthropic/m", CHAT, response_format={"type": "json_object"}).failure
+    sizes = {"type": "object", "properties": {"size": {"oneOf": [{"type": "integer"}, {"type": "string"}]}}}
+    assert "cannot carry schema_detail (oneOf)" in send("gemini/m", CHAT, tools=chat_tools(sizes)).failure
+    assert provider.requests == []
+
+
+def test_a_model_that_litellm_does_not_list_can_use_tools_beside_structured_output(send, provider):
+    wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": SCHEMA}}
+    assert send("anthropic/m", CHAT, tools=chat_tools(), response_format=wanted).reply
+    assert b"json_tool_call" not in provider.requests[0].content
+    assert provider.requests[0].content.count(b'"amount"') == 4
+
+
+def test_changes_that_cannot_be_helped_are_noted(send, notes):
+    assert send("mistral/m", MESSAGES, max_tokens=9, thinking={"type": "disabled"}).reply
+    assert send("gemini/m", CHAT, tools=chat_tools(strict=True)).reply
+    assert send("anthropic/m", CHAT, messages=[{"role": "user", "content": ""}]).reply
+    for words in ("takes no reasoning_effort", "strict tool schema", "words of litellm's own"):
+        assert words in " ".join(notes)
+
+
+def test_an_anthropic_thread_is_expanded_with_its_system_prompt_and_tools(send, provider):
+    provider.scripts["m"] = [refund()]
+    first = send(
+        "hosted_vllm/m", MESSAGES, max_tokens=9, system="Be fair.", tools=[TOOL], thread={"type": "create"}
+    ).reply
+    result = {"type": "tool_result", "tool_use_id": first.tool_calls[0].id, "content": "paid"}
+    thread = {"type": "continue", "previous_message_id": first.id}
+    send("hosted_vllm/m", MESSAGES, max_tokens=9, messages=[{"role": "user", "content": [result]}], thread=thread)
+    sent = provider.requests[1].json
+    assert [message["role"] for message in sent["messages"]] == ["system", "user", "assistant", "tool"]
+    assert sent["tools"] == provider.requests[0].json["tools"]
+
+
+def test_a_refusal_stays_one_and_an_error_in_a_200_or_a_timeout_fails(send, provider):
+    def answering(finish, **message):
+        choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": None, **message}}
+        provider.scripts["m"] = [Raw(content=json.dumps({"id": "1", "model": "m", "choices": [choice]}).encode())]
+        return send("hosted_vllm/m", CHAT)
+
+    assert json.loads(answering("stop", refusal="No.").answer.content)["choices"][0]["message"]["refusal"] == "No."
+    assert "ended in an error" in answering("error").failure
+    over = threading.Event()
+    provider.scripts["m"] = lambda request: over.wait(30) and "Too late."
+    assert send("hosted_vllm/m", CHAT, timeout=0.1).answer.status == 408
+    over.set()

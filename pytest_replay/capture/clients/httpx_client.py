@@ -58,7 +58,8 @@ async def _handle_async(httpx: Any, original: Callable[..., Any], transport: Any
 
 
 def _ours(request: Any, content: bytes) -> Request:
-    return Request(request.method, str(request.url), header_dict(request.headers.raw), content)
+    timeout = request.extensions.get("timeout", {}).get("read")
+    return Request(request.method, str(request.url), header_dict(request.headers.raw), content, timeout)
 
 
 def _outgoing(httpx: Any, request: Any, action: Send) -> Any:

@@ -21,7 +21,7 @@ _HARMLESS |= {"anthropic_beta", "billing_policy", "eager_input_streaming", "cita
 _HARMLESS |= {"block_binding"}
 _DEFAULTS = {"defer_loading": False, "allowed_callers": ["direct"], "caller": {"type": "direct"}}
 _OPTIONS = {key: key for key in ("max_tokens", "temperature", "top_p", "top_k")} | {"stop_sequences": "stop"}
-_READ_ELSEWHERE = {"model", "messages", "system", "tools", "stream", "anthropic_version"}
+_READ_ELSEWHERE = {"model", "messages", "system", "tools", "stream", "anthropic_version", "thread"}
 STEERING = {"tool_choice", "thinking", "output_config", "output_format"}
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 _CLIENT_TOOLS = ("bash_", "text_editor_", "computer_", "memory_", "browser_")
@@ -42,6 +42,8 @@ def read_request(model: str, body: dict[str, Json]) -> Chat:
         tools=tuple(tool for raw in body.get("tools") or () if (tool := _tool(raw, notes))),
         options=notes.options(body, _OPTIONS, _READ_ELSEWHERE | STEERING) | read_steering(body, notes),
         stream=bool(body.get("stream")),
+        previous=(body.get("thread") or {}).get("previous_message_id"),
+        keeps_tools=True,
         remote_tools=tuple(server["url"] for server in body.get("mcp_servers") or ()),
         untranslatable=notes.untranslatable,
         ignored=notes.ignored,
