@@ -1,60 +1,34 @@
-"""Answers a run's model calls, and logs them."""
+"""Decides who answers each of a run's model calls: the cassette, a provider, or nobody."""
 
-import json
-import time
-from collections import defaultdict
-from concurrent.futures import Future
-from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
+from dataclasses import replace
 
+from pytest_replay.capture.live_models import LiveModels
+from pytest_replay.capture.model_log import ModelLog
 from pytest_replay.capture.recorder import Problem, Recorder
 from pytest_replay.capture.setup import Setup
 from pytest_replay.capture.taps import Collector
-from pytest_replay.cassette.events import ModelCall, Response, ToolCall
-from pytest_replay.cassette.redact import credentials
-from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.cassette.events import ModelCall, Response
+from pytest_replay.cassette.values import Json
 from pytest_replay.compare.entries import without_loopback_port
-from pytest_replay.compare.tool_results import ToolResults, new_results
 from pytest_replay.dialects.base import Dialect, read_request
-from pytest_replay.dialects.neutral import BadReply, Chat, Reply
-from pytest_replay.dialects.prompts import with_prompt
+from pytest_replay.dialects.neutral import Chat
 from pytest_replay.errors import ReplayError
-from pytest_replay.upstream import budget, swaps
-from pytest_replay.upstream.keys import Caller
 from pytest_replay.upstream.playback import Playback
-from pytest_replay.upstream.reroute import Rerouted, Rerouter, error_answer
-from pytest_replay.upstream.rewriting import body_of, rewritten
-from pytest_replay.upstream.wire import Action, Answer, Request, Send
+from pytest_replay.upstream.reroute import error_answer
+from pytest_replay.upstream.rewriting import rewritten
+from pytest_replay.upstream.wire import Action, Answer, Request
 
 # A reply that is not an outage, so that SDKs do not retry it.
 _REFUSED = 400
 
 
-@dataclass
-class _Live:
-    """A call on its way to a provider."""
-
-    asked: ModelCall
-    chat: Chat
-    dialect: Dialect
-    request: Request
-    held: float
-    started: float
-    after: int  # how many replies its event had had when it began
-
-
 class Models:
     def __init__(self, setup: Setup, recorder: Recorder, playback: Playback | None, open: set[Collector]) -> None:
-        self._setup, self._recorder, self._playback, self._open = setup, recorder, playback, open
-        self._rerouter = Rerouter(setup.network.api_base, setup.network.drop_params, recorder.note)
+        self._setup, self._recorder, self._playback = setup, recorder, playback
+        self._log = ModelLog(recorder)
+        self._live = LiveModels(setup, recorder, self._log, open)
         self._calls = 0
-        self._replies: dict[str | None, list[tuple[int, ModelCall, int]]] = defaultdict(list)  # slot, call, `after`
-        self._dialects = {call.dialect for run in setup.recorded for call in run.of(ModelCall)}
-        self._asked_models: set[str] = set()
-        self._failures: dict[tuple[str, bytes], list[str]] = defaultdict(list)
-        self._streams: dict[Collector, Dialect] = {}
-        self._rerouting: set[Future[Answer]] = set()
-        self.results = ToolResults()
+        self.results = self._log.results
 
     def route(self, request: Request, dialect: Dialect, body: dict[str, Json]) -> Action:
         recorder = self._recorder
@@ -67,24 +41,13 @@ class Models:
                     return self._replay(self._playback, asked, chat, dialect)
                 if halted := [each for each in recorder.problems if each.kind != "runaway"]:
                     return self._refuse(dialect, halted[0])  # the run is void, so pay for no more of it
-                self._finish_streams_behind(chat)
-                return self._send(request, dialect, body, asked, chat)
+                return self._live.send(request, dialect, body, asked, chat)
         except ReplayError as error:
             return self._refuse(dialect, Problem("error", str(error)))
 
     def finish(self) -> None:
-        for replies in filter(None, self._replies.values()):
-            # Which of several overlapping calls ends last is chance, so they are all the last.
-            first = position = len(replies) - 1
-            while position >= first:
-                first, position = min(first, replies[position][2]), position - 1
-            for slot, call, _ in [each for each in replies[first:] if not each[1].tool_calls] or replies[-1:]:
-                self._recorder.amend(slot, replace(call, last=True))
-        for failures in self._failures.values():
-            for failure in failures:
-                self._recorder.report(Problem("error", failure))
-        if self._rerouting:
-            self._recorder.report(Problem("error", "a model call was still under way when the test ended"))
+        self._log.mark_last()
+        self._live.finish()
 
     def _read(self, request: Request, dialect: Dialect, body: dict[str, Json]) -> tuple[ModelCall, Chat]:
         scrubber = self._recorder.scrubber
@@ -104,10 +67,7 @@ class Models:
         return asked, chat
 
     def _count(self, request: Request, dialect: Dialect) -> Problem | None:
-        if self._failures and self._failures.get(retried := (request.url, request.content)):
-            self._failures[retried].pop()
-            return None
-        self._calls += not dialect.embedding
+        self._calls += not (self._live.is_retry(request) or dialect.embedding)
         most = self._setup.max_calls
         if most is not None and self._calls > most:
             return Problem("runaway", f"The run was stopped after {most} model calls, far past the golden's.")
@@ -122,166 +82,10 @@ class Models:
             # Only the first miss is explained: the later ones follow from it.
             first = next((each for each in self._recorder.problems if each.kind == "stale"), None)
             if first is None:
-                miss, which = (
-                    playback.model_miss(asked),
-                    "An embedding call" if asked.embedding else f"Model call {self._calls}",
-                )
+                miss = playback.model_miss(asked)
+                which = "An embedding call" if asked.embedding else f"Model call {self._calls}"
                 first = Problem("stale", f"{which} is not in the cassette. {miss.detail}", miss.volatile)
             return self._refuse(dialect, first)
-        self._log(replace(found, url=asked.url, request=asked.request, event=asked.event, phase=asked.phase), chat)
+        self._log.add(replace(found, url=asked.url, request=asked.request, event=asked.event, phase=asked.phase), chat)
         response = rewritten(found, self._recorder.with_tmp_path).response
         return Answer(response.status, response.headers, response.body.content())
-
-    def _log(self, call: ModelCall, chat: Chat) -> int:
-        for result in self.results.found_in(chat.messages, call.event):
-            self._recorder.add(result)
-        self.results.proposed(call)
-        return self._recorder.add(call, clean=True)
-
-    def _finish_streams_behind(self, chat: Chat) -> None:
-        """An application may act on a streamed tool call, and answer it, without reading the stream's end."""
-        if self._streams and not all(self.results.knows(call) for call, _ in new_results(chat.messages)):
-            wanted = {call.name for call, _ in new_results(chat.messages)}
-            for stream, dialect in list(self._streams.items()):
-                if wanted & {call.name for call in _tool_calls_so_far(stream, dialect)}:
-                    stream.end()
-
-    def _send(self, request: Request, dialect: Dialect, body: dict[str, Json], asked: ModelCall, chat: Chat) -> Action:
-        self._check_remote_tools(chat)
-        self._dialects.add(dialect.name)
-        self._setup.callers.add(Caller(request.host, tuple(credentials(request.headers, request.query))))
-        swap = None if dialect.embedding else self._setup.swap
-        target = swaps.target(swap, chat.model)
-        if target and not target.rerouted and self._setup.network.api_base:
-            raise ReplayError(
-                f"{target.model} replaces {chat.model} in the application's own request, so --replay-api-base "
-                f"would not be used. To go through litellm, write litellm:provider/name"
-            )
-        if swap and swaps.ANY_MODEL in swap.models:
-            self._asked_models.add(chat.model)
-            if len(self._asked_models) > 1:
-                raise ReplayError(swaps.several_models(sorted(self._asked_models), swap))
-        model, spending = target.model if target else chat.model, self._setup.network.budget
-        held = spending.hold(model, request.content) if spending else 0
-        after = len(self._replies[asked.event])
-        live = _Live(replace(asked, model=model), chat, dialect, request, held, time.perf_counter(), after)
-        url, changed = request.url, with_prompt(dialect, body, swap)
-        if target and target.rerouted:
-            return self._reroute(live, changed)
-        if target:
-            url, changed = dialect.with_model(url, changed, model)
-        tap = Collector(lambda answer, cause: self._sent(live, tap, answer, cause), self._open, stream=chat.stream)
-        if chat.stream:
-            self._streams[tap] = dialect
-        if (url, changed) == (request.url, body):
-            return Send(tap)
-        return Send(tap, replace(request, url=url, content=json.dumps(changed).encode()))
-
-    def _check_remote_tools(self, chat: Chat) -> None:
-        for server in chat.remote_tools if self._setup.sealed else ():
-            parts = urlsplit(server)
-            if not self._setup.network.passes(host := parts.hostname or server, parts.port):
-                raise ReplayError(
-                    f"a request lets the provider itself call the tools at {server}, and we cannot keep those "
-                    f"calls from acting. If they are safe to repeat, put in the ini file: replay_passthrough = {host}"
-                )
-
-    def _reroute(self, live: _Live, body: dict[str, Json]) -> Future[Answer]:
-        request = live.request
-        caller = Caller(request.host, credentials(request.headers, request.query), frozenset(self._dialects))
-        try:
-            sent = self._rerouter.send(live.asked.model, live.dialect, request.url, body, caller, request.timeout)
-        except ReplayError:
-            self._settle(live, 0)
-            raise
-        answer: Future[Answer] = Future()
-        answer.set_running_or_notify_cancel()  # a cancelled caller cannot take back a call that is paid for
-        self._rerouting.add(answer)
-
-        def done(future: Future[Rerouted]) -> None:
-            outcome = future.result()
-            try:
-                if outcome.reply:
-                    self._succeed(live, outcome.answer, outcome.reply, outcome.seconds)
-                elif outcome.refused:
-                    self._settle(live, 0)
-                    self._recorder.report(Problem("error", outcome.failure or ""))
-                else:
-                    self._fail(live, f"the call to {live.asked.model} through litellm failed: {outcome.failure}")
-            finally:
-                self._rerouting.discard(answer)
-                answer.set_result(outcome.answer)
-
-        sent.add_done_callback(done)
-        return answer
-
-    def _sent(self, live: _Live, tap: Collector, answer: Answer, cause: str | None) -> None:
-        self._streams.pop(tap, None)
-        who = f"{live.asked.model} at {urlsplit(live.request.url).netloc.rpartition('@')[2]}"
-        if not answer.status:
-            self._fail(live, f"{who} gave no reply: {cause}")
-        elif answer.status >= 400:
-            self._fail(live, f"{who} answered {answer.status}: {_error_text(answer.content)}")
-        elif answer.status >= 300:
-            self._settle(live, 0)
-            self._calls -= 1  # the client follows the redirect with a call of its own
-        else:
-            try:
-                reply = live.dialect.read_reply(answer.content)
-            except BadReply as error:
-                why = cause or ("the provider cut it, or the application stopped reading" if live.chat.stream else "")
-                self._fail(
-                    live,
-                    f"{who} gave no whole reply: {error if answer.content else 'it is empty'}"
-                    + (f" ({why})" if why else ""),
-                    paid=True,
-                )
-            else:
-                self._succeed(live, answer, reply, time.perf_counter() - live.started)
-
-    def _succeed(self, live: _Live, answer: Answer, reply: Reply, seconds: float) -> None:
-        network, model = self._setup.network, live.asked.model
-        usd = network.prices.cost(model, reply.usage)
-        guess = budget.estimate(live.request.content, reply.text + repr(reply.tool_calls))
-        if network.budget and usd is None:
-            self._recorder.note(f"{model} reported no usage, so the budget counts an estimate from the text's length")
-        self._settle(live, network.prices.cost(model, reply.usage or guess) or 0)
-        headers = {"content-type": answer.headers.get("content-type", "application/json")}
-        call = replace(
-            live.asked,
-            text=reply.text,
-            tool_calls=reply.tool_calls,
-            usage=reply.usage,
-            usd=usd,
-            seconds=round(seconds, 3),
-            response=Response(answer.status, headers, body_of(answer.content)),
-        )
-        with self._recorder.lock:
-            self._recorder.learn_cookies(answer)
-            slot = self._log(call := self._recorder.scrubbed(call), live.chat)
-            if call.phase == "call" and not call.embedding:
-                self._replies[call.event].append((slot, call, live.after))
-
-    def _fail(self, live: _Live, message: str, *, paid: bool = False) -> None:
-        """It is forgotten if the same request is made again, as SDKs do."""
-        self._settle(live, live.held if paid else 0)
-        with self._recorder.lock:
-            self._failures[live.request.url, live.request.content].append(message)
-
-    def _settle(self, live: _Live, cost: float) -> None:
-        if spending := self._setup.network.budget:
-            spending.settle(live.held, cost)
-
-
-def _tool_calls_so_far(stream: Collector, dialect: Dialect) -> tuple[ToolCall, ...]:
-    try:
-        return dialect.read_reply(stream.so_far().content).tool_calls
-    except (BadReply, ReplayError):
-        return ()
-
-
-def _error_text(content: bytes) -> str:
-    data = parse_object(content) or {}
-    error = data.get("error", data)
-    message = error.get("message") if isinstance(error, dict) else error
-    return str(message or content.decode(errors="replace"))[:2000]

@@ -13,22 +13,20 @@ from pytest_replay.cassette.values import canonical
 from pytest_replay.compare import judge
 from pytest_replay.compare.audit import audit
 from pytest_replay.compare.commits import classified
-from pytest_replay.compare.contract import Contract
-from pytest_replay.compare.departure import departure
 from pytest_replay.compare.effort import effort
 from pytest_replay.compare.golden import recording_notes, unfit
 from pytest_replay.compare.result import Result, Verdict
 from pytest_replay.compare.rules import broken_rules, idle_rule
 from pytest_replay.compare.runs import Comparison
-from pytest_replay.compare.statistical import Tally
 from pytest_replay.compare.stored import marker_data
 from pytest_replay.compare.volatile import Patterns
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin.advice import Advice
 from pytest_replay.plugin.collection import Marked
 from pytest_replay.plugin.diagnosis import OFFLINE, Diagnoser
+from pytest_replay.plugin.judging import Judging
 from pytest_replay.plugin.prose import ProseModels
-from pytest_replay.plugin.runs import Decided, Runs, most_calls, watched_like
+from pytest_replay.plugin.runs import Decided, Runs, most_calls
 from pytest_replay.plugin.settings import Settings
 from pytest_replay.upstream import swaps
 from pytest_replay.upstream.budget import unknown_price
@@ -36,8 +34,6 @@ from pytest_replay.upstream.stale import volatile_names
 
 
 class Trial:
-    """`peers` counts the tests under the statistical gate, which share its chance of a false alarm."""
-
     def __init__(
         self, test: Marked, settings: Settings, execute: Callable[[Setup], Captured], peers: Callable[[], int]
     ) -> None:
@@ -146,7 +142,7 @@ class Trial:
             comparisons.append(self._runs.compare([golden], run, exact))
             if run.failure or not (accepting or comparisons[-1].matches):
                 break
-        result = self._judged(runs, comparisons, exact, len(runs))
+        result = self._judging.judged(runs, comparisons, exact, len(runs))
         if result.broken_rule and result.verdict == "diverged":
             return replace(result, advice=self._advice.keep_rule())
         if accepting and result.verdict != "failed":
@@ -214,62 +210,17 @@ class Trial:
         result, _ = self._compared(setups, planned, judge.unselected(cassette, planned))
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
-    # Running and judging
+    # What becomes of the runs
+
+    @property
+    def _judging(self) -> Judging:
+        return Judging(self._goldens, self._contract, self._settings, self._runs, self._advice, self._peers)
 
     def _compared(self, setups: Iterable[Setup], planned: int, sample: int) -> tuple[Result, list[Run]]:
-        """The strict gate judges `planned` runs. The statistical gate takes `sample`, and more as it needs them."""
-        runs: list[Run] = []
-        comparisons: list[Comparison] = []
-        tally, contract, settings = None, self._contract, self._settings
-        is_statistical = settings.gate.is_statistical(contract.gate) and not settings.accept
-        for setup in setups:
-            runs.append(run := self._runs.make(setup, () if setup.offline else self._goldens))
-            comparisons.append(self._runs.compare(self._goldens, run, contract))
-            if is_statistical and len(runs) == 1:
-                tally = judge.tally_of(watched_like(run, self._goldens), contract, settings.gate, sample, self._peers())
-            if run.failure:
-                tally = None
-                break
-            if tally:
-                tally.add(run, comparisons[-1].matches)
-                # The suite's sample must not depend on what its runs showed.
-                if not tally.wants_more or (len(runs) >= sample and any(broken_rules(r, contract) for r in runs)):
-                    break
-            elif (
-                broken_rules(run, contract)
-                or len(runs) == planned
-                or (not settings.accept and judge.is_decided(comparisons, planned, contract))
-            ):
-                break
-        result = self._judged(runs, comparisons, contract, planned, tally)
-        if is_statistical and len(self._goldens) == 1:
-            result = replace(result, notes=(*result.notes, judge.ONE_RUN))
-        if settings.accept and not (runs[-1].failure or result.broken_rule):
+        result, runs = self._judging.compared(setups, planned, sample)
+        if self._settings.accept and not (runs[-1].failure or result.broken_rule):
             result = self._make_golden(runs, result)
         return result, runs
-
-    def _judged(
-        self,
-        runs: list[Run],
-        comparisons: list[Comparison],
-        contract: Contract,
-        planned: int,
-        tally: Tally[Run] | None = None,
-    ) -> Result:
-        last = runs[-1]
-        if last.failure:  # shown whatever the gate would allow
-            comparisons = [replace(each, matches=True, differing={}) for each in comparisons[:-1]] + comparisons[-1:]
-        result = judge.judged(self._runs.blank("same"), self._goldens, runs, comparisons, contract, planned, tally)
-        if not last.failure:
-            return result
-        result = replace(result, verdict="failed", message=last.failure, advice=self._advice.retry(), strain=())
-        if not last.events:  # it never began, so it left the golden nowhere
-            return replace(result, differences=(), differing_events=(), departure=None)
-        if self._runs.stopped:  # perhaps after making all the right commits
-            event = last.chats[-1].event if last.chats else None
-            left = result.departure or departure(comparisons[-1].nearest, last, contract, event)
-            return replace(result, verdict="diverged", diverged_runs=1, departure=left)
-        return result
 
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
         accept = partial(self._advice.accept, enough_runs=len(runs) >= len(self._goldens))

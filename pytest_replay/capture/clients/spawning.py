@@ -40,7 +40,9 @@ def _within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs:
 
 def _start(original: Callable[..., Any], thread: Any) -> Any:
     session = RUNS.current()
-    if session and not thread.name.startswith("pytest-replay"):
+    # A thread of a test's own server idles on its connection, and is no work to wait for.
+    serves = getattr(getattr(thread, "_target", None), "__name__", "") == "process_request_thread"
+    if session and not serves and not thread.name.startswith("pytest-replay"):
         scope = _inherited(session, getattr(thread, "_args", ()), is_one_off(thread))
         thread.run = functools.partial(_within, scope, thread.run)
         RUNS.work[session].threads.append(thread)

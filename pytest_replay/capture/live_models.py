@@ -1,0 +1,208 @@
+"""Sends a run's model calls to their providers, swapped as the candidate asks and within the budget."""
+
+import json
+import time
+from collections import defaultdict
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from pytest_replay.capture.model_log import ModelLog
+from pytest_replay.capture.recorder import Problem, Recorder
+from pytest_replay.capture.setup import Setup
+from pytest_replay.capture.taps import Collector
+from pytest_replay.cassette.events import ModelCall, Response, ToolCall
+from pytest_replay.cassette.redact import credentials
+from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.compare.tool_results import new_results
+from pytest_replay.dialects.base import Dialect
+from pytest_replay.dialects.neutral import BadReply, Chat, Reply
+from pytest_replay.dialects.prompts import with_prompt
+from pytest_replay.errors import ReplayError
+from pytest_replay.upstream import budget, swaps
+from pytest_replay.upstream.keys import Caller
+from pytest_replay.upstream.reroute import Rerouted, Rerouter
+from pytest_replay.upstream.rewriting import body_of
+from pytest_replay.upstream.wire import Action, Answer, Request, Send
+
+
+@dataclass
+class _Live:
+    """A call on its way to a provider."""
+
+    asked: ModelCall
+    chat: Chat
+    dialect: Dialect
+    request: Request
+    held: float
+    started: float
+    after: int  # how many replies its event had had when it began
+
+
+class LiveModels:
+    def __init__(self, setup: Setup, recorder: Recorder, log: ModelLog, open: set[Collector]) -> None:
+        self._setup, self._recorder, self._log, self._open = setup, recorder, log, open
+        self._rerouter = Rerouter(setup.network.api_base, setup.network.drop_params, recorder.note)
+        self._dialects = {call.dialect for run in setup.recorded for call in run.of(ModelCall)}
+        self._asked_models: set[str] = set()
+        self._failures: dict[tuple[str, bytes], list[str]] = defaultdict(list)
+        self._streams: dict[Collector, Dialect] = {}
+        self._rerouting: set[Future[Answer]] = set()
+
+    def is_retry(self, request: Request) -> bool:
+        """Whether this request has just failed. That failure is then forgotten."""
+        failures = self._failures.get((request.url, request.content)) if self._failures else None
+        return bool(failures and failures.pop())
+
+    def finish(self) -> None:
+        for failures in self._failures.values():
+            for failure in failures:
+                self._recorder.report(Problem("error", failure))
+        if self._rerouting:
+            self._recorder.report(Problem("error", "a model call was still under way when the test ended"))
+
+    def _finish_streams_behind(self, chat: Chat) -> None:
+        """An application may act on a streamed tool call, and answer it, without reading the stream's end."""
+        if self._streams and not all(self._log.results.knows(call) for call, _ in new_results(chat.messages)):
+            wanted = {call.name for call, _ in new_results(chat.messages)}
+            for stream, dialect in list(self._streams.items()):
+                if wanted & {call.name for call in _tool_calls_so_far(stream, dialect)}:
+                    stream.end()
+
+    def send(self, request: Request, dialect: Dialect, body: dict[str, Json], asked: ModelCall, chat: Chat) -> Action:
+        self._finish_streams_behind(chat)
+        self._check_remote_tools(chat)
+        self._dialects.add(dialect.name)
+        self._setup.callers.add(Caller(request.host, tuple(credentials(request.headers, request.query))))
+        swap = None if dialect.embedding else self._setup.swap
+        target = swaps.target(swap, chat.model)
+        if target and not target.rerouted and self._setup.network.api_base:
+            raise ReplayError(
+                f"{target.model} replaces {chat.model} in the application's own request, so --replay-api-base "
+                f"would not be used. To go through litellm, write litellm:provider/name"
+            )
+        if swap and swaps.ANY_MODEL in swap.models:
+            self._asked_models.add(chat.model)
+            if len(self._asked_models) > 1:
+                raise ReplayError(swaps.several_models(sorted(self._asked_models), swap))
+        model, spending = target.model if target else chat.model, self._setup.network.budget
+        held = spending.hold(model, request.content) if spending else 0
+        after = self._log.replies_in(asked.event)
+        live = _Live(replace(asked, model=model), chat, dialect, request, held, time.perf_counter(), after)
+        url, changed = request.url, with_prompt(dialect, body, swap)
+        if target and target.rerouted:
+            return self._reroute(live, changed)
+        if target:
+            url, changed = dialect.with_model(url, changed, model)
+        tap = Collector(lambda answer, cause: self._sent(live, tap, answer, cause), self._open, stream=chat.stream)
+        if chat.stream:
+            self._streams[tap] = dialect
+        if (url, changed) == (request.url, body):
+            return Send(tap)
+        return Send(tap, replace(request, url=url, content=json.dumps(changed).encode()))
+
+    def _check_remote_tools(self, chat: Chat) -> None:
+        for server in chat.remote_tools if self._setup.sealed else ():
+            parts = urlsplit(server)
+            if not self._setup.network.passes(host := parts.hostname or server, parts.port):
+                raise ReplayError(
+                    f"a request lets the provider itself call the tools at {server}, and we cannot keep those "
+                    f"calls from acting. If they are safe to repeat, put in the ini file: replay_passthrough = {host}"
+                )
+
+    def _reroute(self, live: _Live, body: dict[str, Json]) -> Future[Answer]:
+        request = live.request
+        caller = Caller(request.host, credentials(request.headers, request.query), frozenset(self._dialects))
+        try:
+            sent = self._rerouter.send(live.asked.model, live.dialect, request.url, body, caller, request.timeout)
+        except ReplayError:
+            self._settle(live, 0)
+            raise
+        answer: Future[Answer] = Future()
+        answer.set_running_or_notify_cancel()  # a cancelled caller cannot take back a call that is paid for
+        self._rerouting.add(answer)
+
+        def done(future: Future[Rerouted]) -> None:
+            outcome = future.result()
+            try:
+                if outcome.reply:
+                    self._succeed(live, outcome.answer, outcome.reply, outcome.seconds)
+                elif outcome.refused:
+                    self._settle(live, 0)
+                    self._recorder.report(Problem("error", outcome.failure or ""))
+                else:
+                    self._fail(live, f"the call to {live.asked.model} through litellm failed: {outcome.failure}")
+            finally:
+                self._rerouting.discard(answer)
+                answer.set_result(outcome.answer)
+
+        sent.add_done_callback(done)
+        return answer
+
+    def _sent(self, live: _Live, tap: Collector, answer: Answer, cause: str | None) -> None:
+        self._streams.pop(tap, None)
+        who = f"{live.asked.model} at {urlsplit(live.request.url).netloc}"
+        if not answer.status:
+            self._fail(live, f"{who} gave no reply: {cause}")
+        elif answer.status >= 400:
+            self._fail(live, f"{who} answered {answer.status}: {_error_text(answer.content)}")
+        elif answer.status >= 300:
+            self._settle(live, 0)  # the client follows the redirect with a call of its own
+        else:
+            try:
+                reply = live.dialect.read_reply(answer.content)
+            except BadReply as error:
+                why = cause or ("the provider cut it, or the application stopped reading" if live.chat.stream else "")
+                self._fail(
+                    live,
+                    f"{who} gave no whole reply: {error if answer.content else 'it is empty'}"
+                    + (f" ({why})" if why else ""),
+                    paid=True,
+                )
+            else:
+                self._succeed(live, answer, reply, time.perf_counter() - live.started)
+
+    def _succeed(self, live: _Live, answer: Answer, reply: Reply, seconds: float) -> None:
+        network, model = self._setup.network, live.asked.model
+        usd = network.prices.cost(model, reply.usage)
+        guess = budget.estimate(live.request.content, reply.text + repr(reply.tool_calls))
+        if network.budget and usd is None:
+            self._recorder.note(f"{model} reported no usage, so the budget counts an estimate from the text's length")
+        self._settle(live, network.prices.cost(model, reply.usage or guess) or 0)
+        headers = {"content-type": answer.headers.get("content-type", "application/json")}
+        call = replace(
+            live.asked,
+            text=reply.text,
+            tool_calls=reply.tool_calls,
+            usage=reply.usage,
+            usd=usd,
+            seconds=round(seconds, 3),
+            response=Response(answer.status, headers, body_of(answer.content)),
+        )
+        with self._recorder.lock:
+            self._recorder.learn_cookies(answer)
+            self._log.add(self._recorder.scrubbed(call), live.chat, live.after)
+
+    def _fail(self, live: _Live, message: str, *, paid: bool = False) -> None:
+        """It is forgotten if the same request is made again, as SDKs do."""
+        self._settle(live, live.held if paid else 0)
+        with self._recorder.lock:
+            self._failures[live.request.url, live.request.content].append(message)
+
+    def _settle(self, live: _Live, cost: float) -> None:
+        if spending := self._setup.network.budget:
+            spending.settle(live.held, cost)
+
+
+def _tool_calls_so_far(stream: Collector, dialect: Dialect) -> tuple[ToolCall, ...]:
+    try:
+        return dialect.read_reply(stream.so_far().content).tool_calls
+    except (BadReply, ReplayError):
+        return ()
+
+
+def _error_text(content: bytes) -> str:
+    data = parse_object(content) or {}
+    error = data.get("error", data)
+    message = error.get("message") if isinstance(error, dict) else error
+    return str(message or content.decode(errors="replace"))[:2000]

@@ -1,0 +1,39 @@
+"""Logs a run's model calls, with the tool results that their requests show."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from pytest_replay.capture.recorder import Recorder
+from pytest_replay.cassette.events import ModelCall
+from pytest_replay.compare.tool_results import ToolResults
+from pytest_replay.dialects.neutral import Chat
+
+
+class ModelLog:
+    """Hold the recorder's lock to use it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._replies: dict[str | None, list[tuple[int, ModelCall, int]]] = defaultdict(list)  # slot, call, `after`
+        self.results = ToolResults()
+
+    def replies_in(self, event: str | None) -> int:
+        return len(self._replies[event])
+
+    def add(self, call: ModelCall, chat: Chat, after: int | None = None) -> None:
+        """The call is scrubbed already. For a live one, `after` is what `replies_in` gave when it began."""
+        for result in self.results.found_in(chat.messages, call.event):
+            self._recorder.add(result)
+        self.results.proposed(call)
+        slot = self._recorder.add(call, clean=True)
+        if after is not None and call.phase == "call" and not call.embedding:
+            self._replies[call.event].append((slot, call, after))
+
+    def mark_last(self) -> None:
+        for replies in filter(None, self._replies.values()):
+            # Which of several overlapping calls ends last is chance, so they are all the last.
+            first = position = len(replies) - 1
+            while position >= first:
+                first, position = min(first, replies[position][2]), position - 1
+            for slot, call, _ in [each for each in replies[first:] if not each[1].tool_calls] or replies[-1:]:
+                self._recorder.amend(slot, replace(call, last=True))
