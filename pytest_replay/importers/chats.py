@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from pytest_replay.cassette.events import Run
 from pytest_replay.cassette.values import Json, parse
+from pytest_replay.dialects.neutral import Chat
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import CallLog, model_call, replies_in, run_of
-from pytest_replay.importers.messages import decoded, first, is_message, listed
-from pytest_replay.importers.payloads import MESSAGE_KEYS, read_reply, read_request
+from pytest_replay.importers.messages import decoded, first, is_message, listed, read_messages, result_text, role_in
+from pytest_replay.importers.payloads import MESSAGE_KEYS, failure_in, holds_message, read_reply, read_request
 from pytest_replay.importers.source import Source
 
 _REPLY_KEYS = ("response", "completion", "output", "preferred_output", "chosen")
@@ -19,13 +20,20 @@ class Chats(Importer):
     name = "chat JSON Lines"
 
     def matches(self, source: Source) -> bool:
-        return any(is_message(item) for record in source.sample for item in _items(_request_in(record)))
+        return any(map(_is_chat, source.sample))
 
     def read(self, source: Source) -> Iterator[Run]:
         if all(map(is_message, source.sample)):  # the whole file is one conversation
             yield from source.each([("", {"messages": [record for _, record in source.records()]})], _run)
         else:
             yield from source.each(source.records(), _run)
+
+
+def _is_chat(record: dict[str, Json]) -> bool:
+    items = _items(_request_in(record))
+    return any(map(is_message, items)) or (
+        bool(items) and "request" in record and holds_message(record.get("response"))
+    )
 
 
 def _request_in(record: dict[str, Json]) -> dict[str, Json]:
@@ -43,22 +51,38 @@ def _run(record: dict[str, Json]) -> Run:
     request = _request_in(record)
     if not (items := _items(request)):
         raise ValueError("it has no messages")
-    chat, given = read_request(request, default=None), first(record, *_REPLY_KEYS)
-    if (given or record.get("error")) and chat.messages[-1].role != "assistant":
-        log, given = CallLog(), given.get("body", given) if isinstance(given, dict) else given
-        error = record.get("error") or (isinstance(given, dict) and given.keys() == {"error"} and given["error"])
-        if error:
-            log.fail(chat, f"the call failed: {error}")
-        elif reply := read_reply(given):
-            log.add(chat, model_call(chat, reply))
-        run = log.run()
+    chat = read_request(request, default="user" if isinstance(first(request, *MESSAGE_KEYS), str) else None)
+    given = first(record, *_REPLY_KEYS)
+    is_open = chat.messages[-1].role != "assistant"
+    if is_open and isinstance(given, list) and any(is_message(m) and role_in(m) in ("user", "tool") for m in given):
+        more = tuple(read_messages(given))  # a completion of several turns, which may repeat the prompt
+        run = run_of(replace(chat, messages=more if more[0].role in ("system", "user") else chat.messages + more))
+    elif (is_open and (given or record.get("error"))) or ("response" in record and request is not record):
+        run = _logged(chat, given, record.get("error"))
     else:
         replies = replies_in(chat.messages)
         if len(items) == len(replies):  # fine-tuning files give the weight 0 to a reply that is not to be learned
             replies = [None if _is_unweighted(item) else reply for item, reply in zip(items, replies, strict=True)]
         run = run_of(chat, replies)
+        if record.get("error"):
+            run = replace(run, failure=f"it ended in an error: {record['error']}")
     metadata = record.get("metadata")
     return labelled(run, (metadata if isinstance(metadata, dict) else {}) | record)
+
+
+def _logged(chat: Chat, response: Json, error: Json) -> Run:
+    """One call, whose response may be wrapped with its status."""
+    log, body = CallLog(), response
+    if isinstance(response, dict):
+        body, status = response.get("body", response), first(response, "status_code", "statusCode", "status")
+        if isinstance(status, int) and status >= 400:
+            error = error or f"{status} {result_text(body)}"
+    error = error or failure_in(body) or (isinstance(body, dict) and body.keys() == {"error"} and body["error"])
+    if not error and (reply := read_reply(body)):
+        log.add(chat, model_call(chat, reply))
+    else:
+        log.fail(chat, f"the call failed: {error or 'no reply was logged'}")
+    return log.run()
 
 
 def _is_unweighted(item: Json) -> bool:

@@ -21,6 +21,7 @@ MAX_YAML = 64 * MEGABYTE
 Records = Iterator[tuple[str, Json]]
 _NOT_UNICODE = re.compile("[\udc80-\udcff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_CHAT_A_LINE = re.compile(r'\s*\[(?=[^\n]*"role")[^\n]*\]\r?\n\s*\[')
 _TOML = re.compile(r"\s*(\[\[\w+\]\]|\w+ = )")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep, which is the limit"
 
@@ -113,7 +114,7 @@ def _lines(file: TextIO) -> Records:
 
 def _values(text: str) -> Records:
     """The items of an array, or values one after another. Those before a fault are kept."""
-    in_array = text.lstrip().startswith("[")
+    in_array = text.lstrip().startswith("[") and not _CHAT_A_LINE.match(text)
     at, line, counted = text.index("[") + 1 if in_array else 0, 1, 0
     for number in itertools.count(1):
         at = _skip(text, at)
@@ -133,6 +134,8 @@ def _values(text: str) -> Records:
         except (RecursionError, ValueError) as error:
             yield f"line {line}", Broken(_TOO_DEEP if isinstance(error, RecursionError) else error)
             return
+        if isinstance(value, list) and value and all(isinstance(item, dict) and "role" in item for item in value):
+            value = {"messages": value}
         alone = number == 1 and not in_array and _skip(text, at) == len(text)
         yield "" if alone else f"record {number} (line {line})", _checked(value)
 

@@ -37,11 +37,17 @@ class Langfuse(Importer):
     def _spans(self, source: Source) -> Iterator[Span]:
         for within, record in source.records():
             found = _observations(record)
+            match record.get("meta"):
+                case {"totalPages": int(pages)} if pages > 1:
+                    source.note(f"the API's answer has {pages} pages; a trace that spans two needs both in one file")
             if not (found or _is_bare_trace(record)):
                 source.report(within, "it is not an observation")
             for place, raw in numbered("observation", found, within):
+                trace = first(raw, "traceId", "trace_id") if isinstance(raw, dict) else None
+                span = Span(place, str(trace), place, broken=True)
                 with source.reading(place):
-                    yield _span(place, raw)
+                    span = _span(place, raw)
+                yield span
 
 
 def _is_observation(record: Json) -> bool:

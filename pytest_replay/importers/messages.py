@@ -20,7 +20,7 @@ _SPELLINGS: dict[Role, str] = {
     "system": "system developer",
     "user": "user human",
     "assistant": "assistant ai model gpt chatbot bot agent",
-    "tool": "tool function observation ipython",
+    "tool": "tool function observation ipython tool_response function_response",
 }
 _ROLES = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
 _CALLS = {"tooluse", "toolcall", "functioncall", "function", "customtoolcall"}
@@ -28,6 +28,7 @@ _RESULTS = {"toolresult", "toolcallresponse", "functioncalloutput", "customtoolc
 _THOUGHTS = {"thinking", "redactedthinking", "reasoning", "reasoningcontent", "thoughtsignature", "cachepoint"}
 _IDS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
 _NAMES = ("name", "toolName", "tool_name")
+CALL_KEYS = ("tool_calls", "toolCalls", "function_call", "function_calls", "tool_call", "toolInvocations")
 
 
 def decoded(value: Json) -> Json:
@@ -107,8 +108,11 @@ def _read(raw: Json, default: Role | None, number: int) -> Iterator[Message]:
     role, kind = role_in(raw), _kind(raw)
     if "role" not in raw and (kind in _CALLS | _RESULTS or "toolCallId" in raw):
         yield from _assembled("assistant", [raw], "")
-    elif raw.get("from") == "function_call":
-        yield Message("assistant", tool_calls=tuple(map(_call, listed(decoded(raw["value"])))))
+    elif first(raw, "from", "role") in ("function_call", "tool_call"):
+        calls = listed(decoded(first(raw, "value", "content") or raw))
+        yield Message("assistant", tool_calls=tuple(map(_call, calls)))
+    elif raw.get("role") in ("thinking", "reasoning"):
+        return
     elif role is None and "role" not in raw and (kind in _THOUGHTS or kind.endswith(("call", "listtools"))):
         return  # thinking, or a tool that the provider ran itself
     elif role := role or default:
@@ -122,6 +126,8 @@ def _read(raw: Json, default: Role | None, number: int) -> Iterator[Message]:
 def _message(raw: dict[str, Json], role: Role) -> Iterator[Message]:
     content = first(raw, "content", "parts", "contents", "blocks", "text", "value", "refusal")
     parts = content["parts"] if isinstance(content, dict) and "parts" in content else listed(content)
+    if isinstance(content, str) and "</tool_" in content and not first(raw, *CALL_KEYS):
+        parts = _untagged(content, role) or parts
     if role == "tool" and not any(isinstance(part, dict) and _result_in(part) for part in parts):
         yield _result(raw | (raw.get("additional_kwargs") or {}), content)
         return
@@ -130,13 +136,42 @@ def _message(raw: dict[str, Json], role: Role) -> Iterator[Message]:
         known = _CALLS | _RESULTS | _THOUGHTS | {"text", "imageurl", "image"}
         if isinstance(blocks, list) and all(isinstance(block, dict) and _is_block(block, known) for block in blocks):
             parts = blocks
-    holder = raw if first(raw, "tool_calls", "toolCalls", "function_call") else raw.get("additional_kwargs") or {}
-    calls = listed(decoded(first(holder, "tool_calls", "toolCalls", "function_call"))) + listed(
-        raw.get("invalid_tool_calls")
-    )
+    holder = raw if first(raw, *CALL_KEYS) else raw.get("additional_kwargs") or {}
+    calls = listed(decoded(first(holder, *CALL_KEYS))) + listed(raw.get("invalid_tool_calls"))
+    if "function_call_name" in raw:  # OpenInference's form of a call from before there were tools
+        calls = calls or [{"name": raw["function_call_name"], "arguments": raw.get("function_call_arguments_json")}]
     if calls:  # LangChain gives each call both here and among the parts
         parts = [part for part in parts if not (isinstance(part, dict) and _call_in(part))]
+    if role == "assistant" and not (parts or calls) and (unread := _unread(raw)):
+        raise ValueError(f"a reply has nothing but {unread!r}, which we cannot read")
     yield from _assembled(role, parts, str(raw.get("name") or ""), map(_call, calls))
+    yield from (_result(call, call["result"]) for call in raw.get("toolInvocations") or () if "result" in call)
+
+
+def _unread(raw: dict[str, Json]) -> str | None:
+    """A field that may hold a call in a spelling that we do not know."""
+    nested = {key: json_text(value) for key, value in raw.items() if isinstance(value, list | dict)}
+    return next((key for key, text in nested.items() if re.search(r'"(arguments|args)":', text)), None)
+
+
+def _untagged(text: str, role: Role) -> list[Json]:
+    """The parts of a text that has its calls or results between tags, as Hermes and Qwen write them, or none."""
+    tag = "tool_call" if role == "assistant" else "tool_response"
+    head, *pieces = text.split(f"<{tag}>")
+    if role != "assistant" and head.strip():  # a prompt that explains the tags
+        return []
+    parts: list[Json] = [head.strip()]
+    for inner, _, after in (piece.partition(f"</{tag}>") for piece in pieces):
+        data = decoded(inner.strip())
+        named = data if isinstance(data, dict) and "name" in data else {}
+        if role != "assistant":
+            parts.append({**(named if "content" in named else {"content": inner.strip()}), "type": "tool_result"})
+        elif named:
+            parts.append({**named, "type": "tool_call"})
+        else:
+            raise ValueError("a <tool_call> in a reply's text is not a JSON object with a name")
+        parts.append(after.strip())
+    return parts
 
 
 def _is_block(block: dict[str, Json], kinds: set[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pytest_replay.cassette.events import Run
 from pytest_replay.cassette.values import Json
 from pytest_replay.importers.base import Importer
-from pytest_replay.importers.messages import first, listed
+from pytest_replay.importers.messages import decoded, first, listed
 from pytest_replay.importers.source import Source, numbered
 from pytest_replay.importers.spans import Span
 from pytest_replay.importers.traces import runs_of
@@ -32,8 +32,15 @@ class OpenTelemetry(Importer):
         for within, record in source.records():
             with source.reading(within):
                 for place, raw in numbered("span", list(_raw_spans(record)), within):
+                    span = Span(place, _trace_of(raw), place, broken=True)
                     with source.reading(place):
-                        yield _span(place, raw)
+                        span = _span(place, raw)
+                    yield span
+
+
+def _trace_of(raw: Json) -> str:
+    ids = raw.get("context") or raw if isinstance(raw, dict) else None
+    return str(first(ids, *_TRACE_IDS) or "") if isinstance(ids, dict) else ""
 
 
 def _raw_spans(record: Json) -> Iterator[Json]:
@@ -43,7 +50,7 @@ def _raw_spans(record: Json) -> Iterator[Json]:
         for scope in (scope for resource in resources for scope in first(resource, *_SCOPES) or ()):
             yield from scope.get("spans") or ()
             yield from map(_log_as_span, first(scope, "logRecords", "log_records") or ())
-    elif _is_span(record) or any(str(key).startswith(_PREFIXES) for key in record):
+    elif _is_span(record) or any(str(key).removeprefix("attributes.").startswith(_PREFIXES) for key in record):
         yield record
     else:
         for inner in listed(first(record, "spans", "data", "trace", "traces", "result")):
@@ -63,7 +70,10 @@ def _log_as_span(log: dict[str, Json]) -> dict[str, Json]:
 
 
 def _span(place: str, raw: dict[str, Json]) -> Span:
-    if not _is_span(raw):  # attributes alone; as rows of a table they may still have their ids beside them
+    if "context.span_id" in raw:  # a row of Phoenix's table
+        columns = {key.removeprefix("attributes."): v for key, v in raw.items() if key.startswith("attributes.")}
+        raw = {key.removeprefix("context."): value for key, value in raw.items()} | {"attributes": columns}
+    if not _is_span(raw):  # attributes alone
         attributes = {key.removeprefix("attributes."): value for key, value in raw.items()}
         return Span(place, "", place, attributes=attributes, error=attributes.get("error.type"))
     ids = raw["context"] if isinstance(raw.get("context"), dict) else raw
@@ -73,7 +83,7 @@ def _span(place: str, raw: dict[str, Json]) -> Span:
     parent = parent or next((first(each, *_SPAN_IDS) for each in raw.get("references") or ()), None)
     return Span(
         place=place,
-        trace=str(first(ids, *_TRACE_IDS) or ""),
+        trace=_trace_of(raw),
         id=str(first(ids, *_SPAN_IDS)),
         parent=str(parent or ""),
         name=str(first(raw, "name", "operationName") or ""),
@@ -85,7 +95,7 @@ def _span(place: str, raw: dict[str, Json]) -> Span:
 
 
 def _events(raw: dict[str, Json]) -> list[dict[str, Json]]:
-    return listed(first(raw, "events", "logs"))
+    return listed(decoded(first(raw, "events", "logs")))
 
 
 def _error(raw: dict[str, Json], attributes: dict[str, Json], events: list[dict[str, Json]]) -> str | None:

@@ -1,5 +1,6 @@
 """Requests and replies as logs and traces hold them: a provider's whole body, a list of messages, or plain text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +9,17 @@ from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.gemini.proto import json_schema
 from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
 from pytest_replay.dialects.notes import schema_format, system_message
-from pytest_replay.importers.messages import Role, decoded, first, is_message, listed, read_messages, result_text
+from pytest_replay.importers.messages import (
+    CALL_KEYS,
+    Role,
+    decoded,
+    first,
+    is_message,
+    listed,
+    read_messages,
+    result_text,
+    role_in,
+)
 
 MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents", "input", "prompt")
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
@@ -17,6 +28,30 @@ _GROUP_KEYS = ("function_declarations", "functionDeclarations", "function_tools"
 _NUMBERS = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed")
 _INPUT_TOKENS = ("prompt_tokens", "input_tokens", "promptTokens", "inputTokens", "prompt_token_count", "input")
 _OUTPUT_TOKENS = ("completion_tokens", "output_tokens", "completionTokens", "outputTokens", "candidates_token_count")
+_MESSAGES_AS_TEXT = re.compile(
+    r"""[\[{].{0,400}?["'](role|message\.role|choices|tool_calls|messages)["']: ?""", re.DOTALL
+)
+
+
+def is_cut(payload: Json) -> bool:
+    """Whether it starts as messages in JSON do and cannot be parsed, as where a tracer limits a value's length."""
+    return isinstance(payload, str) and bool(_MESSAGES_AS_TEXT.match(payload)) and isinstance(decoded(payload), str)
+
+
+def failure_in(payload: Json) -> str | None:
+    """What went wrong, where a provider's answer is no reply."""
+    match decoded(payload):
+        case (
+            {"type": "error", "error": dict(error)}
+            | {"object": "response", "error": dict(error)}
+            | {"error": {"message": _} as error}
+        ):
+            return result_text(error.get("message") or error)
+        case {"choices": []} | {"object": "response", "status": "failed"}:
+            return "the answer holds no reply"
+        case {"choices": [{"finish_reason": "error"}, *_]} | [{"finish_reason": "error"}, *_]:
+            return "the reply ended in an error"
+    return None
 
 
 def read_request(payload: Json, default: Role | None = "user") -> Chat:
@@ -95,8 +130,11 @@ def read_reply(payload: Json) -> Reply | None:
     if inner is None:
         return Reply(data if isinstance(data, str) else payload if isinstance(payload, str) else result_text(data))
     messages = [message for message in read_messages(inner, "assistant") if message.role == "assistant"]
-    if len(inner) > 1 and all(isinstance(item, dict) and "finish_reason" in item for item in inner):
-        messages = read_messages(inner[:1], "assistant")  # several choices, of which the first is the reply
+    endings = [item.get("finish_reason") if isinstance(item, dict) else None for item in inner]
+    if len(inner) > 1 and all(endings):  # several choices, of which the first that is not mere thinking is the reply
+        messages = [message for message in messages if message.parts or message.tool_calls][:1]
+    if endings[:1] in (["tool_calls"], ["tool_call"], ["tool_use"]) and not any(m.tool_calls for m in messages):
+        return None  # the calls were left out
     head = data if isinstance(data, dict) else {}
     return replace(
         as_reply(*messages),
@@ -117,6 +155,8 @@ def holds_message(data: Json) -> bool:
 
 def _message_in(data: Json) -> list[Json] | None:
     match data:
+        case {"choices": [{"delta": dict()}, *_]} | [{"choices": [{"delta": dict()}, *_]}, *_]:
+            raise ValueError("its reply is in the chunks of a stream; export the whole reply")
         case {"choices": [dict(choice), *_]} | {"generations": [[dict(choice), *_], *_] | [dict(choice), *_]}:
             return [choice]
         case {"candidates": [{"content": dict(message)}, *_]} | {"content": {"parts": list()} as message}:
@@ -125,15 +165,28 @@ def _message_in(data: Json) -> list[Json] | None:
             return items
         case {"output": {"message": dict(message)}} | {"message": {"content": _} | {"tool_calls": _} as message}:
             return [message]
-        case {"tool_calls": _} | {"toolCalls": _} | {"text": str(), "finish_reason": _} | {"content": list()}:
+        case {"text": str(), "finish_reason": _} | {"content": list()}:
+            return [data]
+        case dict() if data.keys() & CALL_KEYS:
             return [data]
         case {"completion": str(text)}:
             return [text]
-        case list() if any(map(is_message, data)):
+        case list() if any(map(_is_said, data)):
             return data
-        case list() if all(isinstance(item, dict) and ("text" in item or "toolUse" in item) for item in data):
+        case list() if all(map(_is_part, data)):
             return [{"content": data}]
-    return [data] if is_message(data) else None
+    return [data] if _is_said(data) else None
+
+
+def _is_said(item: Json) -> bool:
+    """Structured output may have a `role` or `type` of its own, such as "user"."""
+    return is_message(item) and role_in(item) in ("assistant", None)
+
+
+def _is_part(item: Json) -> bool:
+    if not isinstance(item, dict):
+        return False
+    return "toolUse" in item or ("text" in item and (len(item) == 1 or str(item.get("type")).endswith("text")))
 
 
 def read_usage(raw: Json) -> Usage | None:

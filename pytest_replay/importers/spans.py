@@ -7,7 +7,7 @@ from typing import Literal
 from pytest_replay.cassette.values import MAX_DEPTH, Json
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.importers.messages import decoded, first, listed, result_text
-from pytest_replay.importers.payloads import completed, read_reply, read_request, read_usage
+from pytest_replay.importers.payloads import completed, failure_in, is_cut, read_reply, read_request, read_usage
 
 Kind = Literal["model", "tool"]
 # Langfuse's own fields are given these names, which its SDKs use in OpenTelemetry too.
@@ -32,12 +32,16 @@ _TOOL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "tool_arguments")
 _RESULTS = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result", "tool_response")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
-_HIDDEN = ("__REDACTED__", "{}", "<elided>", "[REDACTED]")
+_HIDDEN = ("__REDACTED__", "{}", "<elided>", "[REDACTED]", "<truncated due to size exceeding limit>")
+_DOTTED = ("message.", "message_content.", "tool_call.", "tool.json_schema")
 
 
 @dataclass(frozen=True)
 class Span:
-    """`events` are each a name and attributes. `error` is None unless the span failed."""
+    """`events` are each a name and attributes. `error` is None unless the span failed.
+
+    A `broken` one could not be read, and has only its place and trace.
+    """
 
     place: str
     trace: str
@@ -48,6 +52,7 @@ class Span:
     attributes: dict[str, Json] = field(default_factory=dict)
     events: tuple[tuple[str, dict[str, Json]], ...] = ()
     error: str | None = None
+    broken: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,8 +105,34 @@ def _find(given: dict[str, Json], *keys: str) -> Json:
     for key in keys:
         flat = {name[len(key) + 1 :]: value for name, value in given.items() if name.startswith(key + ".")}
         if found := [*_nested({n: v for n, v in flat.items() if n[:1].isdigit()}).values()] or first(given, key):
-            return found
+            return _undotted(found)
     return None
+
+
+def _undotted(value: Json) -> Json:
+    """Phoenix keeps a list whole, with dotted names inside its items."""
+    items = decoded(value)
+    if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        return value
+    if not any(key.startswith(_DOTTED) for item in items for key in item):
+        return value
+    return [_nested({key: _undotted(inner) for key, inner in item.items()}) for item in items]
+
+
+def _whole(*forms: Json) -> list[Json]:
+    return [form for form in forms if form and not is_cut(form)]
+
+
+def has_cut_output(span: Span) -> bool:
+    return any(is_cut(span.attributes.get(key)) for key in (*_OUTPUTS, *_RAW_OUTPUTS))
+
+
+def error_of(span: Span) -> str | None:
+    """Some instrumentations leave a failed call's status unset."""
+    if span.error is not None:
+        return span.error
+    said = (failure_in(span.attributes.get(key)) for key in (_OUTPUTS[0], *_RAW_OUTPUTS))
+    return next(filter(None, (span.attributes.get("error.type"), *said)), None)
 
 
 def _nested(flat: dict[str, Json]) -> dict[str, Json]:
@@ -135,7 +166,7 @@ def read_model(span: Span) -> tuple[Chat, Reply | None]:
 
 def _request(given: dict[str, Json]) -> Chat:
     raw, output = first(given, *_RAW_INPUTS), decoded(first(given, *_RAW_OUTPUTS))
-    chat = read_request(_find(given, *_INPUTS, *_MORE_INPUTS) or raw)
+    chat = read_request(next(iter(_whole(_find(given, *_INPUTS, *_MORE_INPUTS), raw)), None))
     options = {key.removeprefix("gen_ai.request."): v for key, v in given.items() if key.startswith("gen_ai.request.")}
     own = {**options, "system": given.get("gen_ai.system_instructions"), "tools": _find(given, *_TOOL_LISTS)}
     parameters = decoded(first(given, "llm.invocation_parameters", PARAMETERS))
@@ -153,11 +184,18 @@ def _reply(given: dict[str, Json]) -> Reply | None:
     vercel = (text or calls) and {"text": text, "toolCalls": calls}
     messages = _find(given, *_OUTPUTS)
     if isinstance(messages, list):  # flattened ones often leave out their role
-        messages = [{"role": "assistant", **each} if isinstance(each, dict) else each for each in messages[:1]]
-    outputs = (messages, vercel, given.get("response_data"), first(given, *_RAW_OUTPUTS))
+        messages = [{"role": "assistant", **each} if isinstance(each, dict) else each for each in messages]
+        messages = messages[:1] if _asks_for_choices(given) else messages  # else they are the items of one reply
+    outputs = _whole(messages, vercel, given.get("response_data"), first(given, *_RAW_OUTPUTS))
     replies = [reply for output in outputs if (reply := read_reply(output))]
     # Some instrumentations leave the tool calls out of the messages, though the raw output has them.
     return next((reply for reply in replies if reply.tool_calls), replies[0] if replies else None)
+
+
+def _asks_for_choices(given: dict[str, Json]) -> bool:
+    parameters = decoded(first(given, "llm.invocation_parameters", PARAMETERS))
+    count = first(parameters, "n", "candidate_count") if isinstance(parameters, dict) else None
+    return str(count or given.get("gen_ai.request.choice.count") or 1) != "1"
 
 
 def read_tool(span: Span) -> ToolUse:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pytest_replay.cassette.events import ModelCall, Run
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette.values import Json, parse_object
 from pytest_replay.dialects.neutral import Chat, Message
 from pytest_replay.dialects.notes import system_message
 from pytest_replay.importers.base import Importer
@@ -55,10 +55,22 @@ def _trial(record: dict[str, Json]) -> Run:
     if error or messages == []:
         run = Run(failure=str(error or "the trajectory is empty"))
     elif isinstance(messages, list):
-        run = conversation(messages)
+        run = conversation(map(_with_action, messages))
     else:
         raise ValueError("its traj is not a list")
     return labelled(run, {**record, "task_id": task})
+
+
+def _with_action(message: Json) -> Json:
+    """The `act` and `react` agents write their calls in their text, and get the results as the user's words."""
+    match message:
+        case {"role": "assistant", "content": str(text)} if "Action:" in text and not message.get("tool_calls"):
+            thought, _, action = text.rpartition("Action:")
+            if (call := parse_object(action)) and call.get("name", "respond") != "respond":
+                return {"role": "assistant", "content": thought.strip(), "tool_calls": [call]}
+        case {"role": "user", "content": str(text)} if text.startswith("API output: "):
+            return {"role": "tool", "content": text.removeprefix("API output: ")}
+    return message
 
 
 def _simulation(info: dict[str, Json], record: dict[str, Json]) -> Run:

@@ -9,13 +9,15 @@ from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.reads import is_look_up
 from pytest_replay.importers.calls import CallLog, model_call
 from pytest_replay.importers.source import WRONG_SHAPE, Source, cause_of
-from pytest_replay.importers.spans import Span, ToolUse, kind_of, read_model, read_tool
+from pytest_replay.importers.spans import Span, ToolUse, error_of, has_cut_output, kind_of, read_model, read_tool
 from pytest_replay.importers.spool import grouped
 
 _NO_CONTENT = (
     "it was exported without message content, so its model calls cannot be compared. Turn content capture on "
     "(for OpenTelemetry, OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT) and export it again"
 )
+_CUT = "its model calls' replies are not whole JSON. Raise the exporter's limit on an attribute's length"
+_NO_INPUT = "some model calls have no whole input, so rejects may be missed and `run` cannot send those turns"
 
 
 def runs_of(source: Source, spans: Iterable[Span]) -> Iterator[Run]:
@@ -23,12 +25,14 @@ def runs_of(source: Source, spans: Iterable[Span]) -> Iterator[Run]:
     traces = idle = 0
     for trace, pieces in grouped((span.trace, span) for span in spans):
         traces += 1
-        found = _Trace(pieces)
-        if not found.models:
-            idle += 1
-            continue
         with source.reading(f"trace {trace}" if trace else pieces[0].place):
-            yield found.run()
+            if (found := _Trace(pieces)).models:
+                run = found.run()
+                if not all(any(message["content"] for message in chat.request["messages"]) for chat in run.chats):
+                    source.note(_NO_INPUT)
+                yield run
+            else:
+                idle += 1
     if traces == idle and not source.errors:
         raise ValueError(
             "it holds no model call: no span is a generation, or has GenAI or OpenInference attributes of one"
@@ -74,21 +78,23 @@ class _Trace:
         log, blank = CallLog(), 0
         starts: list[float] = []
         for span in (span for span in self.models if span.id not in wrappers):
-            chat, reply = read[span.id]
-            if reply and span.error is None:
+            (chat, reply), failure = read[span.id], error_of(span)
+            if reply and failure is None:
                 log.add(chat, model_call(chat, reply))
                 starts.append(span.start)
-            elif span.error is not None and not (around[span.id] & answered) - wrappers:
-                log.fail(chat, f"the call to {chat.model or span.name} failed: {span.error or 'no reason is given'}")
+            elif failure is not None and not (around[span.id] & answered) - wrappers:
+                log.fail(chat, f"the call to {chat.model or span.name} failed: {failure or 'no reason is given'}")
             elif not (span.id in enclosing or (around[span.id] & answered) - wrappers):
                 blank += 1
         run = log.run()
         if not (starts or run.failure):
-            raise ValueError(_NO_CONTENT)
+            raise ValueError(_CUT if any(map(has_cut_output, self.models)) else _NO_CONTENT)
         if blank and not run.failure:
             run = replace(
-                run, failure=f"{blank} of its model calls were exported without a reply, so it may lack commits"
+                run, failure=f"{blank} of its model calls were exported without a whole reply, so it may lack commits"
             )
+        if (lost := sum(span.broken for span in self._spans.values())) and not run.failure:
+            run = replace(run, failure=f"{lost} of its spans could not be imported, so it may lack commits")
         return _with_tools(run, starts, [(span.start, read_tool(span)) for span in self._tools])
 
 
