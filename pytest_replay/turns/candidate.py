@@ -3,6 +3,8 @@
 import asyncio
 import random
 import time
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import aiohttp
@@ -39,6 +41,7 @@ class Answered:
     message: dict[str, Json]
     seconds: float
     usd: float | None
+    notes: Sequence[str]
 
 
 class Candidate:
@@ -54,23 +57,25 @@ class Candidate:
         self._name, self._endpoint, self._session, self._journal = name, endpoint, session, journal
         self._prices, self._budget = prices, budget
         self._scrubber = RunScrubber()
+        self._labels: dict[Hashable, str] = {}
+        self._repeats: Counter[str] = Counter()
         self._quiet_until = 0.0
         self._failures = self._running = 0
         self._settled = asyncio.Event()
         self.halted: str | None = None
         self.sent = self.reused = 0
 
-    async def ask(self, turn: str, arguments: dict[str, Json]) -> Answered:
+    async def ask(self, turn: Hashable, arguments: dict[str, Json], may_drop: Sequence[str]) -> Answered:
         """Raises ReplayError where this call failed, and Halted where all have stopped."""
         request = canonical(arguments)
-        key = digest(f"{turn} {self._endpoint} {request}")
+        key = digest(f"{self._label(turn, request)} {self._endpoint} {request}")
         if (entry := self._journal.get(key)) and (answered := self._read(entry)):
             self.reused += 1
             return answered
         held, cost = await self._hold(request.encode()), 0.0
         self._running += 1
         try:
-            entry, answered = await self._call(arguments)
+            entry, answered = await self._call(arguments, may_drop)
             self._journal.add(key, entry)
             self.sent += 1
             guess = estimate(request.encode(), canonical(answered.message))
@@ -82,6 +87,16 @@ class Candidate:
                 self._budget.settle(held, cost)
                 self._settled.set()
 
+    def _label(self, turn: Hashable, request: str) -> str:
+        """A turn is known by its first request, so that renaming or adding runs loses no reply.
+
+        Turns that ask the same are numbered, as each is a sample of its own.
+        """
+        if turn not in self._labels:
+            self._repeats[asked := digest(request)] += 1
+            self._labels[turn] = f"{asked} {self._repeats[asked]}"
+        return self._labels[turn]
+
     def _read(self, entry: dict[str, Json]) -> Answered | None:
         try:
             with reading_reply():
@@ -89,7 +104,7 @@ class Candidate:
                 message, seconds = entry["completion"]["choices"][0]["message"], float(entry["seconds"])
         except BadReply:
             return None
-        return Answered(reply, message, seconds, self._prices.cost(self._name, reply.usage))
+        return Answered(reply, message, seconds, self._prices.cost(self._name, reply.usage), entry.get("notes", ()))
 
     async def _hold(self, request: bytes) -> float:
         """The first call goes alone, as only a reply shows what a call costs."""
@@ -108,7 +123,7 @@ class Candidate:
             raise Halted
         return 0
 
-    async def _call(self, arguments: dict[str, Json]) -> tuple[dict[str, Json], Answered]:
+    async def _call(self, arguments: dict[str, Json], may_drop: Sequence[str]) -> tuple[dict[str, Json], Answered]:
         tries = 0
         while True:
             while (quiet := self._quiet_until - time.monotonic()) > 0 and not self.halted:
@@ -116,10 +131,11 @@ class Candidate:
             if self.halted:
                 raise Halted
             started = time.monotonic()
-            attempt = await self._endpoint.attempt(self._session, arguments)
+            attempt = await self._endpoint.attempt(self._session, arguments, may_drop)
             entry = {
                 "completion": self._scrubber.value(attempt.completion),
                 "seconds": round(time.monotonic() - started, 3),
+                "notes": [*map(self._scrubber.text, attempt.notes)],
             }
             if attempt.completion and (answered := self._read(entry)):
                 self._failures = 0

@@ -5,9 +5,9 @@ import email.utils
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -31,6 +31,7 @@ class Attempt:
     completion: dict[str, Json] | None = None
     error: str = ""
     wait: float | None = None  # seconds, as the server asked
+    notes: Sequence[str] = ()  # what the model was not given as it was recorded
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,19 @@ class Endpoint:
         at = f" at {parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}" if self.base else ""
         return f"{self.model}{at}{'' if self.direct else ' through litellm'}"
 
-    async def attempt(self, session: aiohttp.ClientSession, arguments: dict[str, Json]) -> Attempt:
+    async def attempt(
+        self, session: aiohttp.ClientSession, arguments: dict[str, Json], may_drop: Sequence[str]
+    ) -> Attempt:
+        """`may_drop` names what is left out, with a note, where the candidate cannot take it."""
         arguments = {"model": self.model, **arguments}
-        return await (self._post(session, arguments) if self.direct else self._through_litellm(arguments))
+        if not self.direct:
+            return await self._through_litellm(arguments | {"may_drop": list(may_drop)})
+        attempt = await self._post(session, arguments)
+        refused = [name for name in may_drop if name in arguments and name in attempt.error]
+        if not (refused and attempt.status in (400, 422)):
+            return attempt
+        notes = [f"takes no {name}={arguments.pop(name)}, and so does as it would unasked" for name in refused]
+        return replace(await self._post(session, arguments), notes=notes)
 
     async def _post(self, session: aiohttp.ClientSession, body: dict[str, Json]) -> Attempt:
         parts = urlsplit(self.base or "")
@@ -73,20 +84,22 @@ class Endpoint:
         sent = litellm_process.complete(arguments | ({"api_base": self.base} if self.base else {}), environment)
         outcome = await asyncio.shield(asyncio.wrap_future(sent))  # its reader thread cannot finish a cancelled future
         if "refused" in outcome:
-            raise ReplayError(cannot_carry(outcome["refused"], self.model))
+            raise ReplayError(cannot_carry(outcome["refused"], self.model, outcome.get("detail", ())))
         if "reply" in outcome:
-            return Attempt(200, outcome["reply"])
+            return Attempt(200, outcome["reply"], notes=outcome["notes"])
         return Attempt(outcome["status"], error=outcome["error"], wait=_wait(outcome.get("headers") or {}))
 
 
 def endpoint_of(name: str, api_base: str | None) -> Endpoint:
     """A recording's own URLs are never used: the file may be anyone's."""
-    if api_base is not None and not (api_base.startswith(("http://", "https://")) and urlsplit(api_base).netloc):
+    if api_base is not None and not _is_url(api_base):
         raise ReplayError(f"--api-base takes a URL that starts with http:// or https://, not {api_base!r}")
     if name.startswith("litellm:"):
         return Endpoint(name.removeprefix("litellm:"), api_base)
     provider, _, bare = name.partition("/") if "/" in name else ("openai", "", name)
     own_base = os.environ.get("OPENAI_BASE_URL") if provider == "openai" else None
+    if own_base and not (api_base or _is_url(own_base)):
+        raise ReplayError("OPENAI_BASE_URL is not a URL that starts with http:// or https://")
     if provider in _PLAIN_CHAT and (api_base or own_base):
         # OpenAI's key goes only where its own variable points.
         is_home = provider == "openai" and (api_base or own_base or "").rstrip("/") == (own_base or "").rstrip("/")
@@ -101,6 +114,13 @@ def endpoint_of(name: str, api_base: str | None) -> Endpoint:
         f"say who serves {name}: write provider/{name}, as litellm spells it, or give --api-base for a server "
         f"that speaks OpenAI Chat Completions"
     )
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return text.startswith(("http://", "https://")) and bool(urlsplit(text).netloc)
+    except ValueError:
+        return False
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:

@@ -13,7 +13,7 @@ from pytest_replay.importers.calls import URL
 from pytest_replay.turns.candidate import Answered, Candidate, Halted
 from pytest_replay.turns.judging import Finding, judge_turn
 from pytest_replay.turns.recorded import RecordedRun
-from pytest_replay.upstream.translate import messages_for, options_for
+from pytest_replay.upstream.translate import messages_for, options_for, without_thinking
 
 _OWN_KEYS = ("thinking_blocks", "reasoning_items", "provider_specific_fields")
 
@@ -72,7 +72,7 @@ async def replay(
 async def _judged(turn: Turn, changes: Changes, candidate: Candidate) -> Finding:
     recorded = turn.recorded
     chat = _request(turn, changes)
-    options = options_for(chat, changes.model, changes.drop, changes.note)
+    options, may_drop = without_thinking(options_for(chat, changes.model, changes.drop, changes.note), changes.model)
     own: dict[int, dict[str, Json]] = {}
 
     async def ask(added: Sequence[Message]) -> Reply:
@@ -80,8 +80,12 @@ async def _judged(turn: Turn, changes: Changes, candidate: Candidate) -> Finding
         own.update({id(m): _own_turn(answered) for m, answered in zip(said, turn.answers, strict=True)})
         messages = messages_for([*chat.messages, *added], lambda message: own.get(id(message)), changes.note)
         answered = await candidate.ask(
-            f"{recorded.test} {recorded.number} {turn.index}", {**options, "messages": messages}
+            (recorded, turn.index), {**options, "messages": messages}, [*may_drop, *changes.drop]
         )
+        for note in answered.notes:
+            changes.note(f"{changes.model} {note}")
+        if answered.reply.finish == "length":
+            changes.note(f"a reply of {changes.model} was cut off at a limit on tokens, so it may lack commits")
         turn.answers.append(
             replace(answered, reply=replace(answered.reply, tool_calls=tuple(identified(answered.reply))))
         )

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from concurrent.futures import Future
 
 import pytest
 
@@ -16,7 +17,7 @@ from tests import wires
 from tests.importers.samples import TOOLS, chat, interaction, lines, refunding
 from tests.project import Outcome
 from tests.scripts import LOOK, email, refund
-from tests.servers import Raw
+from tests.servers import Raw, chat_reply
 
 ORDER = (*LOOK, '{"total": 25.0}')
 REFUND, EMAIL = (*refund(), "refunded"), (*email(), "sent")
@@ -215,6 +216,51 @@ def test_killed_halfway_it_repeats_no_finished_call(run, provider, tmp_path):
     run([refund()], golden=golden).expect("same", "10 made; 10 replies reused")
     assert not finished & {request.content for request in provider.requests}
     run([], golden=golden).expect("same", "0 made; 20 replies reused")
+
+
+def test_renamed_and_added_runs_pay_only_for_new_requests(run):
+    run([refund()], golden=[refunding(id=1)]).expect("same", "2 made")
+    golden = [refunding(id=2, asked="Another"), refunding(id=2), refunding(id=2)]
+    run([refund()], golden=golden).expect("same", "4 made; 2 replies reused")
+
+
+def test_a_request_not_to_think_is_left_out_where_the_server_refuses_it(run):
+    body = {"model": "old", "messages": [{"role": "user", "content": "Hi"}], "thinking": {"type": "disabled"}}
+    reply = wires.anthropic_reply("Done.", [], False)[1].decode()
+    golden = [{"interactions": [interaction(body, reply, url="https://llm.example/v1/messages")]}]
+
+    def script(request):
+        unknown = request.json.keys() & {"thinking", "reasoning_effort"}
+        return Raw(400, json.dumps({"error": f"unknown: {unknown}"}).encode()) if unknown else "Done."
+
+    run(script, golden=golden).expect("same", "new takes no reasoning_effort=none")
+    run(script, golden=golden).expect("same", "new takes no reasoning_effort=none", "0 made")
+
+
+def test_schema_detail_is_lost_only_when_dropped_and_then_with_a_note(run, monkeypatch):
+    def complete(arguments, environment):
+        reply = json.loads(chat_reply("Done.", [], False)[1])
+        outcome = Future()
+        outcome.set_result(
+            {"reply": reply, "notes": ["is not shown pattern in tool schemas"]}
+            if "schema_detail" in arguments["may_drop"]
+            else {"status": 400, "refused": ["schema_detail"], "detail": ["pattern"]}
+        )
+        return outcome
+
+    monkeypatch.setattr(endpoint.litellm_process, "complete", complete)
+    run([], "--model=gemini/new", golden=[chat()]).says("schema_detail (pattern)", "add --drop schema_detail")
+    outcome = run([], "--model=gemini/new", "--drop", "schema_detail", golden=[chat()])
+    outcome.expect("same", "note: gemini/new is not shown pattern")
+
+
+def test_a_reply_that_met_the_token_limit_is_pointed_out(run):
+    cut = {"choices": [{"finish_reason": "length", "message": {"role": "assistant", "content": "I will"}}]}
+    run([Raw(200, json.dumps(cut).encode())], golden=[refunding()]).expect("diverged", "cut off at a limit on tokens")
+
+
+def test_a_malformed_server_url_is_refused(run):
+    assert run([], "--api-base=http://[::1").says("--api-base takes a URL").status == 2
 
 
 def test_openais_key_goes_only_where_its_own_variable_points(monkeypatch):
