@@ -9,6 +9,7 @@ from pytest_replay.cassette.events import Commit, FunctionCall, Input, ModelCall
 from pytest_replay.compare.commits import function_names, is_rejected, tool_fields
 from pytest_replay.compare.contract import Contract
 from pytest_replay.compare.entries import Http
+from pytest_replay.compare.reads import is_look_up
 from pytest_replay.compare.steps import History, Step, When
 
 _TYPE_KEYS = ("type", "event_type", "kind", "event")
@@ -17,7 +18,13 @@ _TYPE_KEYS = ("type", "event_type", "kind", "event")
 def history_of(run: Run, contract: Contract) -> History:
     """Its steps of kind `commit` are `run.commits`, in the same order."""
     calls = [call for call in run.of(ModelCall) if call.phase == "call"]
-    return History(list(_steps(run, contract)), calls, run.watches)
+    everything, proposals_only = list(_steps(run, contract)), code_names(run, contract)
+    steps = [step for step in everything if step.kind != "tool" or step.name not in proposals_only]
+    writes = [step for step in everything if step.kind == "tool" and not is_look_up(step.name, contract)]
+    good = {(step.event, step.name): step for step in writes if step.rejected is None}
+    failed = (step for step in writes if step.rejected is not None)
+    refused = [step for step in failed if not good.get((step.event, step.name), step).follows(step)]
+    return History(steps, calls, run.watches, refused)
 
 
 def code_names(run: Run, contract: Contract) -> set[str]:
@@ -30,7 +37,6 @@ def code_names(run: Run, contract: Contract) -> set[str]:
 
 def _steps(run: Run, contract: Contract) -> Iterator[Step]:
     results = {(e.call, e.position): (i, e) for i, e in enumerate(run.events) if isinstance(e, ToolResult)}
-    proposals_only = code_names(run, contract)
     turns: Counter[str | None] = Counter()
     running: dict[tuple[str | None, str], list[tuple[int, float]]] = defaultdict(list)
     asked: list[Step] = []  # the last reply's tool calls, until its commits and rejects have been seen
@@ -39,11 +45,11 @@ def _steps(run: Run, contract: Contract) -> Iterator[Step]:
         if isinstance(event, Commit | Reject) and event.source == "tool":
             position = next((i for i, step in enumerate(asked) if step.name == event.name), None)
             if position is not None:
-                yield from (step for step in asked[:position] if step.name not in proposals_only)
+                yield from asked[:position]
                 yield _outcome(event, asked[position]._when, asked[position].result)
                 del asked[: position + 1]
                 continue
-        yield from (step for step in asked if step.name not in proposals_only)
+        yield from asked
         asked = []
         calls += isinstance(event, ModelCall)
         when = When(index, index, turns[event.event])
@@ -66,7 +72,7 @@ def _steps(run: Run, contract: Contract) -> Iterator[Step]:
             data = event.data if isinstance(event.data, dict) else {"value": event.data}
             name = next((data[key] for key in _TYPE_KEYS if isinstance(data.get(key), str)), "event")
             yield Step("event", name, data, event.event, None, None, when)
-    yield from (step for step in asked if step.name not in proposals_only)
+    yield from asked
 
 
 def _claim(proposals: list[tuple[int, float]], now: int) -> int | None:

@@ -42,11 +42,15 @@ class Step:
 
 @dataclass(frozen=True)
 class History:
-    """`tables` names the watched tables, whose rows are read only when the test body ends."""
+    """`tables` names the watched tables, whose rows are read only when the test body ends.
+
+    `refused` holds the tool calls, other than commits and look-ups, that were turned down and never made good.
+    """
 
     steps: Sequence[Step]
     calls: Sequence[ModelCall]
     tables: Sequence[str]
+    refused: Sequence[Step] = ()
 
     def named(self, pattern: str) -> list[Step]:
         return [step for step in self.steps if any(fnmatch.fnmatchcase(name, pattern) for name in names_of(step))]

@@ -31,6 +31,8 @@ def marker_data(contract: Contract) -> dict[str, Json]:
         data["volatile"] = [[pattern.pattern, pattern.flags] for pattern in contract.volatile]
     if isinstance(contract.rejected, re.Pattern):
         data["rejected"] = [contract.rejected.pattern, contract.rejected.flags]
+    if tools := [entry for entry in contract.reads if isinstance(entry, str)]:
+        data["reads"] = tools
     if contract.rules:
         data["rules"] = [*map(rule_data, contract.rules)]
     if tolerances := contract.tolerances.by_path:
@@ -55,7 +57,7 @@ def _data(tolerance: Tolerance) -> dict[str, Json]:
 def stored_arguments(data: dict[str, Json], *, prose: bool = False) -> tuple[dict[str, Any], list[str]]:
     """Marker arguments, and a note for each tolerance that is left out: code, and without `prose`, a model's."""
     try:
-        arguments = {name: data[name] for name in _PLAIN if name in data}
+        arguments = {name: data[name] for name in (*_PLAIN, "reads") if name in data}
         arguments["volatile"] = [re.compile(*pattern) for pattern in data.get("volatile", ())]
         arguments["rejected"] = re.compile(*data["rejected"]) if "rejected" in data else None
         kept = {tuple(each["path"]): _tolerance(each) for each in data.get("tolerances", ())}

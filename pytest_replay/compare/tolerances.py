@@ -126,6 +126,8 @@ def ask(function: Callable[..., Any], role: str, *values: Any) -> Any:
     """Call the user's function. One that crashes has not judged, so that is an error."""
     try:
         return function(*values)
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # pytest.fail() raises no Exception, and would end the session
         given = ", ".join(f"{value!r:.200}" for value in values)
         raise ReplayError(f"{role} {name_of(function)}({given}) raised {error!r}") from error

@@ -63,7 +63,7 @@ RULES = {
         ([FLIGHT, DECLINED, NO_FLIGHT, HOTEL], None),
         ([FLIGHT, HOTEL, DECLINED, NO_HOTEL], "no cancel_flight undid book_flight"),
         ([[call("book_hotel", trip=1, fail=True), FLIGHT]], "book_hotel was rejected, and no cancel_flight"),
-        ([FLIGHT, DECLINED, call("cancel_flight", trip=2)], "no cancel_flight undid"),
+        ([FLIGHT, DECLINED, call("cancel_flight", trip=2)], "undid book_flight; they differ in trip, and same="),
         ([FLIGHT, DECLINED, call("cancel_flight", trip=1, fail=True)], "no cancel_flight undid"),
         ([FLIGHT, HOTEL, DECLINED, NO_FLIGHT, NO_HOTEL], "cancel_flight did not wait for cancel_hotel"),
         ([FLIGHT, HOTEL, DECLINED, [NO_HOTEL, NO_FLIGHT]], "cancel_flight did not wait for cancel_hotel"),

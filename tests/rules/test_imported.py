@@ -1,5 +1,6 @@
 """Rules on imported runs, through `compare`."""
 
+import sys
 from dataclasses import replace
 
 import pytest
@@ -71,7 +72,10 @@ def test_tokens_and_cost_are_bounded_and_an_unknown_figure_is_not_nothing(import
     assert judged(priced, priced, Limit(tokens=100, usd=0.1))
     assert "took 100 tokens" in str(judged(priced, priced, Limit(tokens=99)))
     assert "cost $0.1 " in str(judged(priced, priced, Limit(usd=0.09)))
-    for run, limit, words in ((bare, Limit(tokens=9), "no usage"), (counted, Limit(usd=9), "replay_prices")):
+    for run, limit, words in (
+        (bare, Limit(tokens=9), ": the model reported no"),
+        (counted, Limit(usd=9), "replay_prices"),
+    ):
         found = judged(run, run, limit)
         assert found.verdict == "error"
         assert words in str(found)
@@ -99,6 +103,18 @@ def test_a_function_that_does_not_judge_is_an_error(imported, rule, words):
     found = judged(imported(REFUND), imported(REFUND), rule)
     assert found.verdict == "error"
     assert words in str(found)
+
+
+def test_pytests_own_outcomes_do_not_escape_from_a_function(imported):
+    def at_most_one(run):
+        if run.commits[1:]:
+            pytest.fail("one too many")
+
+    run = imported(REFUND)
+    assert judged(run, run, at_most_one)
+    assert "at_most_one: one too many" in str(judged(run, imported(REFUND, EMAIL), at_most_one))
+    for rule in (lambda run: sys.exit(), Never("refund", where=lambda fields: pytest.fail("no"))):
+        assert judged(run, run, rule).verdict == "error"
 
 
 def test_a_name_or_a_field_that_nothing_could_match_is_said(imported):

@@ -1,6 +1,8 @@
 """Rules in a test that pytest runs."""
 
-from tests.rules.cases import CASES, EMAIL, LOOK_UPS, LOOSE, REFUND, TOOLS, VERIFY
+import json
+
+from tests.rules.cases import CASES, DECLINED, EMAIL, FLIGHT, LOOK_UPS, LOOSE, REFUND, TOOLS, VERIFY, call
 
 AGENT = f"""
 import json, os
@@ -72,6 +74,27 @@ def test_each_rule_is_kept_and_broken_by_functions_that_run_in_threads(project, 
     for n, (rule, script, reason) in enumerate(cases):
         assert outcome.verdicts[f"test_{n}"] == ("diverged" if reason else "same"), (rule, script, found[str(n)])
         assert (reason or "") in found[str(n)], (rule, script)
+
+
+def test_a_saga_fails_at_any_write_that_is_turned_down(project, provider):
+    saga = "commits=[book_flight, cancel_flight%s], rules=[Compensated({book_flight: cancel_flight})]"
+    guard = "monkeypatch.setitem(globals(), 'charge', lambda **given: refund(**given))"
+    provider.scripts["old"] = by_task(
+        {name: [FLIGHT, DECLINED] for name in ("unlisted", "guarded", "read")}
+        | {"retried": [FLIGHT, DECLINED, call("charge")], "look_up": [FLIGHT, call("get_order", fail=True)]}
+    )
+    write(
+        project,
+        **dict.fromkeys(("unlisted", "retried", "look_up"), saga % ""),
+        guarded=(saga % ", charge", f"with pytest.MonkeyPatch.context() as monkeypatch: {guard}; agent('guarded')"),
+        read=saga % "" + ', reads=["charge"]',
+    )
+    owed = "charge was rejected, and no cancel_flight undid book_flight"
+    found = reasons(project.pytest("--replay-record"))
+    assert {name: reason for name, reason in found.items() if reason} == {"unlisted": owed, "guarded": owed}
+    [read] = [path for path in project.cassettes() if path.stem == "test_read"]
+    sheet = json.loads(project.command("stats", "--json", read).text)
+    assert (sheet["broken_rules"]["count"], sheet["fingerprint"]["explore"]) == (0, 1)
 
 
 def test_a_run_that_breaks_a_rule_never_becomes_the_golden(project, provider):

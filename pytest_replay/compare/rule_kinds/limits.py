@@ -62,8 +62,8 @@ class Limit(Rule):
                 )
             if not call.usage and ("tokens" in self._most or ("usd" in self._most and call.usd is None)):
                 raise ReplayError(
-                    f"{self} cannot be checked: {call.model} reported no usage. Have the request ask for it "
-                    f"(a stream may need include_usage), or use Limit(calls=...)"
+                    f"{self} cannot be checked: {call.model or 'the model'} reported no usage. Have the request ask "
+                    f"for it (a stream may need include_usage), or use Limit(calls=...)"
                 )
 
 

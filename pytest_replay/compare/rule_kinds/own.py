@@ -3,6 +3,7 @@
 import copy
 import dis
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from pytest_replay.compare.rule_kinds.base import Breach, Rule
 from pytest_replay.compare.steps import History, Step
 from pytest_replay.compare.tolerances import name_of
 from pytest_replay.errors import ReplayError
+
+_OBJECTING = re.compile(r"fail$|_*assert")  # pytest.fail, and helpers such as assert_allclose
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,12 @@ class Own(Rule):
     def _objection(self, view: RunView) -> str | None:
         try:
             kept = self._function(view)
-        except AssertionError as error:
-            return str(error).partition("\n")[0] or "an assertion in it failed"
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            # By name, as this runs without pytest too: pytest.fail() raises Failed, which is no Exception.
+            if isinstance(error, AssertionError) or type(error).__name__ == "Failed":
+                return str(error).partition("\n")[0] or "an assertion in it failed"
             raise ReplayError(f"the rule {self} raised {error!r}") from error
         if isinstance(kept, bool):
             return None if kept else "it returned False"
@@ -68,4 +74,7 @@ def _takes_one(function: Callable[..., object]) -> bool:
 def _asserts(function: Callable[..., object]) -> bool:
     """None from a function that has no way to object is a forgotten `return`, which must not pass."""
     code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
-    return code is not None and any(each.opname == "RAISE_VARARGS" for each in dis.get_instructions(code))
+    return code is not None and any(
+        each.opname == "RAISE_VARARGS" or (each.opcode in dis.hasname and _OBJECTING.match(each.argval))
+        for each in dis.get_instructions(code)
+    )

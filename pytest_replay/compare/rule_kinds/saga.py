@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from pytest_replay.compare.fields import exact_key
 from pytest_replay.compare.rule_kinds.base import Breach, Name, Paths, Rule
@@ -11,7 +12,7 @@ from pytest_replay.compare.steps import History, Step, key_of, payload
 
 
 class Compensated(Rule):
-    """Once a commit is rejected, each earlier action is undone, in reverse order. Each event of a log stands alone.
+    """Once a step is rejected, each earlier action is undone, in reverse order. Each event of a log stands alone.
 
     An undo belongs to an action if they agree in the fields `same`; by default, in all that both have.
     """
@@ -33,8 +34,9 @@ class Compensated(Rule):
         by_event: dict[str | None, list[Step]] = defaultdict(list)
         for step in history.steps:
             by_event[step.event].append(step)
-        for steps in by_event.values():
-            yield from self._saga(replace(history, steps=steps))
+        for event, steps in by_event.items():
+            refused = [step for step in history.refused if step.event == event]
+            yield from self._saga(replace(history, steps=steps, refused=refused))
 
     def _saga(self, history: History) -> Iterator[Breach]:
         failure = self._last_failure(history)
@@ -52,6 +54,9 @@ class Compensated(Rule):
             if undo is None:
                 tried = [each for each in history.named(name) if id(each) not in taken]
                 reason = f"{failure.name} was rejected, and no {name} undid {action.name}"
+                if free and self._same is None:
+                    path = next(path for path in _shared(action, free[0]) if not _agree(action, free[0], [path]))
+                    reason += f"; they differ in {path}, and same= can name the fields that must agree"
                 yield Breach(action.name, reason, [action, failure, *tried], action.event)
             else:
                 undone.append((action, undo))
@@ -63,11 +68,10 @@ class Compensated(Rule):
 
     def _last_failure(self, history: History) -> Step | None:
         """A rejected undo starts nothing new, nor does an attempt that was repeated unchanged and then succeeded."""
-        actions, undos = (
-            {id(step) for name in names for step in history.named(name)} for names in (self._undo, self._undo.values())
-        )
-        for step in reversed(history.steps):
-            if step.rejected is not None and id(step) not in undos and (step.kind == "reject" or id(step) in actions):
+        actions = [step for name in self._undo for step in history.named(name) if step.kind == "tool"]
+        rejects = [step for step in history.steps if step.kind == "reject"]
+        for step in sorted((*rejects, *actions, *history.refused), key=lambda step: -step._when.start):
+            if step.rejected is not None and not any(fnmatchcase(step.name, undo) for undo in self._undo.values()):
                 later = (e for e in history.steps if e.name == step.name and e.rejected is None and e.follows(step))
                 if not any(exact_key(each.fields) == exact_key(step.fields) for each in later):
                     return step
@@ -82,5 +86,12 @@ class Compensated(Rule):
         return action._when.turn == failure._when.turn and not restarted
 
     def _belongs(self, undo: Step, action: Step) -> bool:
-        paths = [key for key in payload(action) if key in payload(undo)] if self._same is None else self._same
-        return key_of(undo, paths) == key_of(action, paths)
+        return _agree(action, undo, _shared(action, undo) if self._same is None else self._same)
+
+
+def _shared(action: Step, undo: Step) -> list[str]:
+    return [key for key in payload(action) if key in payload(undo)]
+
+
+def _agree(action: Step, undo: Step, paths: Sequence[str]) -> bool:
+    return key_of(action, paths) == key_of(undo, paths)
