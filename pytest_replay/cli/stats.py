@@ -44,9 +44,8 @@ def run(options: argparse.Namespace) -> int:
             earlier = by_model[model].get(each.test)
             by_model[model][each.test] = replace(earlier, runs=earlier.runs + each.runs) if earlier else each
         if unnamed in by_model and path.is_dir() and "" in models_of(found.runs):
-            print_notes(
-                [f"{unnamed}: runs that name no model are taken for one model's; give each model its own folder"]
-            )
+            advice = "if they are not, give each model's file or folder as an argument of its own"
+            print_notes([f"{unnamed}: runs that name no model are taken for one model's; {advice}"])
         if any(each.candidate for each in found.cassettes):
             golden_paths |= _golden_paths(path)
     cassettes = [each for tests in by_model.values() for each in tests.values()]

@@ -28,6 +28,10 @@ def audit(goldens: Sequence[Run], contract: Contract) -> Audit:
     gaps: dict[tuple[str | None, ...], Gap] = {}
     unaudited: dict[str, None] = {}
     seeded = 0
+    if not any(run.commits for run in goldens):
+        unaudited["anything, as the golden has no commit to seed a fault into"] = None
+    elif contract.max_divergence:
+        unaudited[f"a fault in only some runs, which max_divergence={contract.max_divergence:g} may allow"] = None
     for run in goldens:
         seeder = _Seeder(run, contract, unaudited)
         for gap, changes in seeder.faults():

@@ -17,7 +17,7 @@ _WORDS = (
 _WORD = rf"(?:{'|'.join(_WORDS)})\b"
 _SPELLED = re.compile(rf"\b{_WORD}(?:(?:[ -]|(?:(?<=hundred)|(?<=thousand)) and ){_WORD})*")
 _WRITTEN = re.compile(
-    r"(?P<code>(?<![a-z])[a-z]+\d[a-z\d]*)"
+    r"(?P<code>(?<![a-z])(?!(?:usd|eur|gbp)\d)[a-z]+\d[a-z\d]*)"
     r"|(?P<minus>(?<![\w%)-])[-−][$€£¥]?)?(?P<digits>(?:(?<![\w.])\.)?\d+(?:[.,]\d+)*)(?P<scale>[km]\b|bn\b)?"
 )
 _DECIMAL = re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")

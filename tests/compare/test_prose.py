@@ -44,6 +44,7 @@ def compared(goldens, candidate, tolerance=JUDGE, **more):
         ("a balance of -$25 for 3-5 days", ["-25", "3", "5"]),
         ("twenty-five or two hundred and six or three thousand four", ["25", "206", "3004"]),
         ("one of two, three four", ["2", "3", "4"]),
+        ("USD25.50 or 7EUR", ["25.5", "7"]),
         ("２５ often", ["25"]),
     ],
 )

@@ -19,6 +19,8 @@ MARKERS = {
     "ordered_by_rule": ('order="any", rules=[Before(issue_refund, send_email)]', []),
     "missing": ("max_missing=1, rules=[Before(issue_refund, send_email)]", [("drop", "send_email", None, None)]),
     "extra": ("max_extra=1, rules=[Once(issue_refund)]", [("repeat", "send_email", None, None)]),
+    "some_runs": ("max_divergence=0.5", []),
+    "idle": ("commits=[], allow_empty=True", []),
     "judged": (BODY % 'Judge("Both say the same", model="openai/scripted-judge")', []),
     "similar": (BODY % "Similar(0.8)", []),
 }
@@ -55,6 +57,8 @@ def test_the_audit_finds_what_each_marker_lets_through(project, provider):
         "not audited in test_judged: send_email.body, as Judge needs a model",
         "not audited in test_similar: send_email.body, as Similar needs a model",
         "not audited in test_new: anything",
+        "not audited in test_idle: anything, as the golden has no commit",
+        "not audited in test_some_runs: a fault in only some runs",
         "tick, past a run's first 50",
     )
 
