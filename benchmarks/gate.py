@@ -34,7 +34,7 @@ class Task:
     """`chances` are those of its recurring outcomes, the commonest first."""
 
     chances: list[float]
-    is_first_steady: bool
+    is_first: bool
 
     @property
     def steady(self) -> bool:
@@ -50,7 +50,7 @@ WRONG = -1
 
 
 def one_changed(task: Task, rng: random.Random) -> int:
-    return WRONG if task.is_first_steady else task.run(rng)
+    return WRONG if task.is_first else task.run(rng)
 
 
 def often_new(task: Task, rng: random.Random) -> int:
@@ -72,6 +72,7 @@ CHANGES: dict[str, Agent] = {
     "steady tests are wrong half the time": steady_wrong,
     "the same, while noisy tests settle": hidden_by_calm,
 }
+MISTAKES: dict[str, Agent] = {"always the same": one_changed, "new each time": lambda task, rng: next(_fresh)}
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,14 @@ class Design:
     runs: int = 1
     max_runs: int = Gate.max_runs
     noise: str = "matched"
+    first: float = 1  # how often the first test does its usual thing
 
 
 def tasks_of(design: Design) -> list[Task]:
-    """The airline tasks, each kind in its proportion. The first is steady."""
+    """The airline tasks, each kind in its proportion. The first is steady, unless the design says otherwise."""
     kinds = list(Counter(AIRLINE).elements())
-    return [Task(NOISES[design.noise](kinds[i * len(kinds) // design.tests]), i == 0) for i in range(design.tests)]
+    rest = (NOISES[design.noise](kinds[i * len(kinds) // design.tests]) for i in range(1, design.tests))
+    return [Task([design.first], True), *(Task(chances, False) for chances in rest)]
 
 
 def judge(task: Task, name: str, agent: Agent, design: Design, rng: random.Random) -> Result:
@@ -110,6 +113,12 @@ def simulate(change: str, design: Design, suites: int) -> dict[str, float]:
         sums.update(red=not candidate.passed, named=not results[0].passed, inside=low <= 0 <= high)
         sums.update(runs=sum(result.runs for result in results) / design.tests, noise=candidate.figures.noise)
     return {name: total / suites for name, total in sums.items()}
+
+
+def named_alone(agent: Agent, design: Design, suites: int) -> float:
+    """How often the first test fails its own check."""
+    rng, task = random.Random(str(design)), tasks_of(design)[0]
+    return sum(not judge(task, "first", agent, design, rng).passed for _ in range(suites)) / suites
 
 
 def plain_diff(change: str, suites: int) -> float:
@@ -165,6 +174,11 @@ def main() -> None:
             named = f"; named {found['named']:.0%}" if CHANGES[change] is one_changed else ""
             cells.append(f"{found['red']:.0%} ({found['runs']:.2f}{named})")
         row(change, *cells, f"{plain_diff(change, sized(500)):.0%}")
+
+    usual = (0.9, 0.7, 0.5)
+    heading("A noisy test that now always differs is named", "mistake", "tests", *(f"was {p:.0%}" for p in usual))
+    for (mistake, agent), tests in itertools.product(MISTAKES.items(), (5, 50)):
+        row(mistake, tests, *(f"{named_alone(agent, Design(tests, first=p), sized(500)):.0%}" for p in usual))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ from typing import TypeAlias
 
 # Row i, column j: how far run j is from run i, were i golden. The golden runs come first.
 Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+# A kind of labelling: the runs that it takes as golden, the distance among them, and how many labellings are like it.
+_Labelling: TypeAlias = tuple[Sequence[int], int, int]
 
 _UNIT = 720_720  # every share of up to 16 events is a whole number of these
 _SUITE_LABELLINGS = 2_000
@@ -55,9 +57,26 @@ class _Spread:
 
 @functools.lru_cache(maxsize=4096)
 def p_value(sample: Sample, most: int) -> float:
-    """Exact, unless the labellings are of more than `most` kinds: then from that many, drawn with a fixed seed."""
-    spread = _spreads(sample, most)[0]
-    return sum(n for value, n in spread.counts if value >= spread.observed) / sum(n for _, n in spread.counts)
+    """For one test's excess over the noise of its steadier side, which may be the candidate's.
+
+    Over the golden's noise alone, a candidate that always makes one new mistake would hide behind one odd golden run.
+    Exact, unless the labellings are of more than `most` kinds: then from that many, drawn with a fixed seed.
+    """
+    goldens, runs, matrix = sample.goldens, sample.runs, _whole(sample)
+    rows, columns = [*map(sum, matrix)], [*map(sum, zip(*matrix, strict=True))]
+    total, pairs, run_pairs = sum(rows), math.perm(goldens, 2), math.perm(runs, 2)
+
+    def value(chosen: Sequence[int], among: int) -> int:
+        pick = operator.itemgetter(*chosen)
+        apart = sum(pick(rows)) - among
+        among_runs = total - apart - sum(pick(columns))
+        if not run_pairs:
+            return apart * pairs - among * goldens
+        return apart * pairs * run_pairs - min(among * run_pairs, among_runs * pairs) * goldens * runs
+
+    found = _labellings(matrix, goldens, most)
+    observed = value(range(goldens), _among(matrix, range(goldens)))
+    return sum(n for chosen, among, n in found if value(chosen, among) >= observed) / sum(n for _, _, n in found)
 
 
 def suite_p_value(samples: Sequence[Sample], *, steady: bool = False, allowed: float = 0) -> float:
@@ -65,7 +84,7 @@ def suite_p_value(samples: Sequence[Sample], *, steady: bool = False, allowed: f
 
     With `steady`, a test counts only under the labellings whose golden runs all agree.
     """
-    spreads = [_spreads(sample, _SUITE_LABELLINGS)[steady] for sample in samples]
+    spreads = [_spreads(sample)[steady] for sample in samples]
     scale = math.lcm(*(spread.scale for spread in spreads))
     observed, tests = [], []
     for spread in spreads:
@@ -112,43 +131,42 @@ def _chance_of_sum(tests: list[list[tuple[int, int]]], bar: float) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def _spreads(sample: Sample, most: int) -> tuple[_Spread, _Spread]:
+def _spreads(sample: Sample) -> tuple[_Spread, _Spread]:
     """The excess over the labellings, and the same where the golden runs agree, else zero."""
-    goldens, runs = sample.goldens, sample.runs
-    matrix = [[math.ceil(distance * _UNIT - 1e-6) for distance in row] for row in sample.distances]
-    totals = [sum(row) for row in matrix]
+    goldens, runs, matrix = sample.goldens, sample.runs, _whole(sample)
+    rows = [*map(sum, matrix)]
 
-    def sums(chosen: Sequence[int]) -> tuple[int, int]:
-        pick = operator.itemgetter(*chosen)
-        return sum(map(sum, map(pick, pick(matrix)))), sum(pick(totals))
-
-    def values(among: int, to_all: int) -> tuple[int, int]:
-        excess = (to_all - among) * (goldens - 1) - among * runs
+    def values(chosen: Sequence[int], among: int) -> tuple[int, int]:
+        excess = (sum(rows[i] for i in chosen) - among) * (goldens - 1) - among * runs
         return excess, 0 if among else excess
 
-    found = _labellings(matrix, goldens, most)
-    if found is None:  # with the true labelling among those drawn, the p-value stays valid
-        draw = random.Random(0).sample
-        drawn = [range(goldens), *(draw(range(len(matrix)), goldens) for _ in range(most - 1))]
-        found = [(*sums(chosen), 1) for chosen in drawn]
     counts = Counter[int](), Counter[int]()
-    for among, to_all, ways in found:
-        for counter, value in zip(counts, values(among, to_all), strict=True):
+    for chosen, among, ways in _labellings(matrix, goldens, _SUITE_LABELLINGS):
+        for counter, value in zip(counts, values(chosen, among), strict=True):
             counter[value] += ways
     scale = goldens * (goldens - 1) * runs * _UNIT
-    observed = values(*sums(range(goldens)))
+    observed = values(range(goldens), _among(matrix, range(goldens)))
     every, steady = (_Spread(observed[i], tuple(sorted(counts[i].items())), scale) for i in (0, 1))
     return every, steady
 
 
-def _labellings(matrix: list[list[int]], goldens: int, most: int) -> list[tuple[int, int, int]] | None:
-    """For each kind of labelling: the distance among its golden runs, from them to all runs, and its number."""
-    partial: list[tuple[tuple[int, ...], int, int]] = [((), 0, 1)]
+def _whole(sample: Sample) -> list[list[int]]:
+    return [[math.ceil(distance * _UNIT - 1e-6) for distance in row] for row in sample.distances]
+
+
+def _among(matrix: list[list[int]], chosen: Sequence[int]) -> int:
+    pick = operator.itemgetter(*chosen)
+    return sum(map(sum, map(pick, pick(matrix))))
+
+
+def _labellings(matrix: list[list[int]], goldens: int, most: int) -> Sequence[_Labelling]:
+    """Every kind of labelling or, where there are more than `most`, that many drawn with a fixed seed."""
+    partial: list[_Labelling] = [((), 0, 1)]
     left = len(matrix)
     for group in _alike(matrix):
         left -= len(group)
         first, inside = group[0], matrix[group[0]][group[-1]]
-        grown = []
+        grown: list[_Labelling] = []
         for chosen, among, ways in partial:
             room = goldens - len(chosen)
             across = sum(matrix[first][j] + matrix[j][first] for j in chosen)
@@ -156,10 +174,11 @@ def _labellings(matrix: list[list[int]], goldens: int, most: int) -> list[tuple[
                 ((*chosen, *group[:k]), among + k * across + k * (k - 1) * inside, ways * math.comb(len(group), k))
                 for k in range(max(room - left, 0), min(room, len(group)) + 1)
             ]
-        if len(partial := grown) > most:
-            return None
-    totals = [sum(row) for row in matrix]
-    return [(among, sum(totals[i] for i in chosen), ways) for chosen, among, ways in partial]
+        if len(partial := grown) > most:  # with the true labelling among those drawn, the p-value stays valid
+            draw = random.Random(0).sample
+            drawn = [range(goldens), *(draw(range(len(matrix)), goldens) for _ in range(most - 1))]
+            return [(chosen, _among(matrix, chosen), 1) for chosen in drawn]
+    return partial
 
 
 def _alike(matrix: list[list[int]]) -> Iterator[list[int]]:

@@ -64,7 +64,7 @@ class Evidence:
     sample: Sample
     horizon: int
     p_value: float | None = None  # of the test's own check, where it got as far as the horizon
-    limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, whatever the candidate did
+    limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, though every run differed
     cut_short: bool = False  # the stored runs ended while its own check could still have failed
 
 

@@ -16,6 +16,8 @@ R = TypeVar("R")
 
 # The three checks' shares of a 5% chance of a false alarm. The last is split among the tests.
 SUITE_LEVEL, STEADY_LEVEL, TESTS_LEVEL = 0.019, 0.019, 0.012
+# From this noise on, most runs of an unchanged agent match no golden run, and rerunning them all would cost too much.
+_TOO_NOISY = 0.75
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,13 @@ class Tally(Generic[R]):
 
     def evidence(self) -> Evidence:
         has_runs = self._horizon <= self._last
+        # Where even runs that all differ did not fail the test, the golden's noise hid them.
+        is_hidden = self.verdict == "unproven" and not (any(self._matches) or self.wants_more)
         return Evidence(
             sample=Sample(self._goldens, self._first(self._planned)),
             horizon=self._horizon,
             p_value=self._own_p_value(),
-            limit="runs" if not has_runs else None if self._is_in_reach(self._first(0)) else "noise",
+            limit="runs" if not has_runs else "noise" if is_hidden or not self._is_in_reach(self._first(0)) else None,
             cut_short=self.wants_more,
         )
 
@@ -113,6 +117,8 @@ class Tally(Generic[R]):
         return self._p_value(self._matrix) if complete else None
 
     def _is_in_reach(self, matrix: Matrix) -> bool:
+        if self._last > self._planned and Sample(self._goldens, matrix).noise >= _TOO_NOISY:
+            return False
         return any(self._p_value(case) <= self._level for case in _best_cases(matrix, self._goldens, self._last))
 
 

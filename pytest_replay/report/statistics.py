@@ -90,8 +90,10 @@ def _limits(figures: Figures, tests: Sequence[tuple[Result, Evidence]]) -> Itera
     passes = not (figures.suite_fails or figures.steady_fails)
     if passes and figures.too_small:
         yield "The suite is too small or too noisy to fail as a whole. More tests, or more runs of each, would help."
+    elif passes and figures.interval[1] > 0:
+        yield f"An excess of up to {_points(figures.interval[1])} is not ruled out. More tests would narrow that."
     elif passes:
-        yield f"An excess of up to {_points(figures.interval[1])} is not ruled out. More runs of each test narrow that."
+        yield "The candidate keeps to what the golden runs do, but may prefer the worst of that."
     if horizons := sorted({each.horizon for _, each in tests if not each.limit}):
         runs = " to ".join(map(str, dict.fromkeys([horizons[0], horizons[-1]])))
         yield f"A rare fault: a test fails alone only if it differs in nearly all of {runs} runs (the horizon)."

@@ -28,12 +28,15 @@ def random_sample(rng, goldens, runs):
     return sample(rng.choices(range(3), k=goldens), rng.choices(range(4), k=runs), distance)
 
 
-def enumerated(each, steady=False):
+def enumerated(each, steady=False, steadier_side=False):
     """The excess under every labelling, the true one first."""
     size, d = len(each.distances), [[*map(Fraction, row)] for row in each.distances]
     for golden in itertools.combinations(range(size), each.goldens):
         noise = sum(d[i][j] for i in golden for j in golden) / math.perm(each.goldens, 2)
         apart = sum(d[i][j] for i in golden for j in range(size) if j not in golden) / (each.goldens * each.runs)
+        if steadier_side and each.runs > 1:
+            rest = set(range(size)) - set(golden)
+            noise = min(noise, sum(d[i][j] for i in rest for j in rest) / math.perm(each.runs, 2))
         yield 0 if steady and noise else apart - noise
 
 
@@ -54,8 +57,8 @@ def test_a_tests_p_value_is_that_of_every_labelling():
     rng = random.Random(1)
     for _ in range(80):
         each = random_sample(rng, rng.randint(2, 5), rng.randint(1, 4))
-        values = [*enumerated(each)]
-        assert each.excess == pytest.approx(float(values[0]))
+        assert each.excess == pytest.approx(float(next(enumerated(each))))
+        values = [*enumerated(each, steadier_side=True)]
         assert p_value(each, most=1000) == share_at_least(values, values[0])
 
 
@@ -98,6 +101,17 @@ def test_a_steady_test_that_always_differs_is_named_at_the_horizon_and_no_sooner
     assert p_value(sample("a" * goldens, "b" * (needed - 1)), most=1000) > TESTS_LEVEL / tests
 
 
+@pytest.mark.parametrize("golden", ["aaaab", "aaabb", "aaabc"])
+def test_odd_golden_runs_do_not_hide_a_mistake_that_is_now_always_made(golden):
+    assert run_to_end(golden, itertools.repeat("new"), tests=8)[0].verdict == "diverged"
+
+
+@pytest.mark.parametrize(("golden", "runs"), [("aaaab", 2), ("aabbc", 1)])
+def test_a_test_that_passes_though_every_run_differed_is_called_too_noisy(golden, runs):
+    tally, made = run_to_end(golden, "stuvwxyz", tests=50)
+    assert (tally.verdict, tally.evidence().limit, made) == ("unproven", "noise", runs)
+
+
 def test_the_published_horizon_and_chance_of_a_false_alarm():
     assert (horizon(5, 50), SUITE_LEVEL + STEADY_LEVEL + TESTS_LEVEL) == (11, pytest.approx(0.05))
 
@@ -109,7 +123,9 @@ def test_stopping_early_keeps_false_alarms_within_the_level_and_loses_no_clear_c
     for chosen in itertools.combinations(range(9), 5):
         golden, candidate = [runs[i] for i in chosen], [runs[i] for i in range(9) if i not in chosen]
         named.append(run_to_end(golden, candidate)[0].verdict == "diverged")
-        assert named[-1] == (candidate[0] not in golden and p_value(sample(golden, candidate), 1000) <= TESTS_LEVEL)
+        whole = sample(golden, candidate)
+        is_rerun = candidate[0] not in golden and whole.noise < 0.75
+        assert named[-1] == (is_rerun and p_value(whole, 1000) <= TESTS_LEVEL)
     assert sum(named) / len(named) <= TESTS_LEVEL
 
 
