@@ -58,7 +58,7 @@ def departure(golden: Run, candidate: Run, contract: Contract, event: str | None
     old, new = _turns(golden, event), _turns(candidate, event)
     found = steps.walk(old, new)
     if found and found.stage == "proposer":
-        found = steps.past_detours(old, new) or found
+        found = steps.past_detours(old, new) or steps.past_retries(old, new) or found
     if found is None:
         made = [_listed([commit for turn in run for commit in turn.commits]) for run in (old, new)]
         found = Departure("commit", len(new) - 1, made[0], made[1])
@@ -117,6 +117,23 @@ class _Steps:
         whole = (_Turn(outcomes=[each for turn in run for each in turn.outcomes]) for run in (old, new))
         found = self._done(*whole) if acts[1] else None
         return found and Departure(found[0], acts[1][-1].number, found[1], found[2])
+
+    def past_retries(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
+        """Nor is it to blame if the same acts were accepted in the end, after rejects or in other turns."""
+        accepted = self._accepted(old), self._accepted(new)
+        if not accepted[1] or self._differ(*accepted):
+            return None
+        theirs, ours = ([commit for turn in run for commit in turn.commits] for run in (old, new))
+        found = self._done(_Turn(outcomes=[*theirs]), _Turn(outcomes=[*ours]))
+        odd = (turn.number for turn in new for c in turn.commits if all(self._differ([t], [c]) for t in theirs))
+        return found and Departure(found[0], next(odd, len(new) - 1), found[1], found[2])
+
+    def _accepted(self, turns: list[_Turn]) -> list[Commit]:
+        accepted = []
+        for turn in self._acts(turns):
+            refused, acts = {result.position for result in self._refusals(turn)}, self._proposed_acts(turn)
+            accepted += [each for i, each in enumerate(turn.proposals) if i not in refused and each in acts]
+        return accepted
 
     def _acts(self, turns: list[_Turn]) -> list[_Turn]:
         """The turns that proposed more than a look-up, but for the words that close a tool call."""

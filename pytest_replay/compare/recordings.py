@@ -10,6 +10,7 @@ from pytest_replay.cassette.events import Cassette, Commit, Reject, Run
 from pytest_replay.compare import judge
 from pytest_replay.compare.commits import classified
 from pytest_replay.compare.contract import Contract, contract_of, nearest
+from pytest_replay.compare.departure import departure
 from pytest_replay.compare.prose import Reader
 from pytest_replay.compare.result import Result
 from pytest_replay.compare.rules import broken_rules, idle_rule
@@ -115,6 +116,8 @@ def compare_cassettes(
         (old, old_notes), (new, new_notes) = usable_runs(golden, "golden"), usable_runs(candidate, "candidate")
         notes += old_notes + new_notes
         goldens, candidates = with_commits(old, contract), with_commits(new, contract)
+        _check_watched(goldens, candidates, "golden")
+        _check_watched(candidates, goldens, "candidate")
         comparisons = [compare_run(goldens, run, contract) for run in candidates]
         tally, used = None, len(candidates)
         # The runs stored for a test that the swap did not touch are the golden's own.
@@ -137,9 +140,29 @@ def compare_cassettes(
         result = replace(result, advice=judge.noise_hint(result, goldens, contract, "--gate=statistical"))
     except ReplayError as error:
         return replace(blank, verdict="error", message=str(error))
-    if failure := next(filter(None, (run.failure for run in candidates)), None):
-        return replace(result, verdict="failed", message=failure)
+    for run, comparison in zip(candidates, comparisons, strict=True):
+        # A run with a failure is stored as diverged only where it was stopped for not ending.
+        if run.failure and candidate.candidate and candidate.candidate.verdict == "diverged":
+            event = run.chats[-1].event if run.chats else None
+            left = result.departure or departure(comparison.nearest, run, contract, event)
+            return replace(result, verdict="diverged", message=run.failure, departure=left, strain=(), advice=())
+        if run.failure:
+            return replace(result, verdict="failed", message=run.failure, strain=(), advice=())
     return result
+
+
+def _check_watched(runs: Sequence[Run], others: Sequence[Run], side: str) -> None:
+    """Raises ReplayError where `runs` lack a commit of the `others` only because nothing looked for it."""
+    if any(run.source for run in runs):
+        return
+    seen = {name for run in runs for name in (*run.functions.values(), *run.watches)}
+    seen |= {each.name for run in runs for each in run.events if isinstance(each, Commit | Reject)}
+    watched = {commit.name for run in others for commit in run.commits if commit.source in ("function", "row")}
+    if names := ", ".join(sorted(watched - seen)):
+        raise ReplayError(
+            f"The {side} was stored without watching {names}, so it cannot show whether that happened. "
+            "Name the other commits with --commits, or replay the stored runs: pytest --replay-from=DIR"
+        )
 
 
 def with_commits(runs: Sequence[Run], contract: Contract) -> list[Run]:

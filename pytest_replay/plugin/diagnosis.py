@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_replay.capture.setup import Setup
 from pytest_replay.cassette.events import Run, Swap
-from pytest_replay.compare.causes import cause_of, responsible_for
+from pytest_replay.compare.causes import cause_of, departs_more, responsible_for
 from pytest_replay.compare.distances import Distances
 from pytest_replay.compare.judge import models_of
 from pytest_replay.compare.result import Cause, Diagnosis, Reruns, Responsible
@@ -80,7 +80,8 @@ class Diagnoser:
                 if responsible := responsible_for(golden, self._rerun(model), self._rerun(prompt)):
                     break
             counts += [model.counts, prompt.counts]
-        advice = "Your code still does what it did. Keep the golden's model and prompt, or adjust the prompt."
+        code = "The golden's side varies too, but less" if golden.departed else "Your code still does what it did"
+        advice = f"{code}. Keep the golden's model and prompt, or adjust the prompt."
         return Diagnosis("replay_divergence", _FINDINGS[responsible], advice, tuple(counts), responsible)
 
     def _explained(self, cause: Cause, golden: _Side, counts: tuple[Reruns, ...]) -> Diagnosis:
@@ -98,6 +99,9 @@ class Diagnoser:
             return Diagnosis(cause, "the reruns could not all be made", "Put that right, and diagnose again.", counts)
         if golden.counts.error:
             return self._without_golden_model(counts)
+        if departs_more(*counts):
+            finding = "the golden's own model and prompt leave it more often than the candidate's do"
+            return Diagnosis(cause, finding, _OLD_CODE, counts)
         finding = "these counts could be chance, so they do not show whether the candidate is at fault"
         return Diagnosis(cause, finding, self._advice.steady_it(len(self._goldens)), counts)
 

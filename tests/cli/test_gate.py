@@ -11,6 +11,7 @@ from pytest_replay.cli.recordings import read_recordings
 from pytest_replay.compare.recordings import compare_sets
 from pytest_replay.compare.suite import outcome_of
 from tests.dialects import recorded
+from tests.scripts import write_test
 
 RUNS = recorded.FOLDER.with_name("runs")
 WRITES = ["book_reservation", "cancel_reservation", "update_reservation_*", "send_certificate"]
@@ -62,3 +63,14 @@ def test_a_model_passes_against_itself_where_the_strict_gate_fails_it():
     assert min(each.figures.p_value for each in outcomes) == pytest.approx(0.04, abs=0.01)
     strict = compare_sets(golden, candidate, "again", {"commits": WRITES})
     assert any("add --gate=statistical" in line for result in strict for line in result.advice)
+
+
+def test_a_function_that_one_side_did_not_watch_is_neither_missing_nor_extra(project):
+    write_test(project, "commits=[issue_refund]")
+    project.record()
+    project.pytest("--replay-live")
+    write_test(project)
+    project.pytest("--replay-accept").expect("recorded")
+    for sides, blind in ((("cassettes", ".replay"), "candidate"), ((".replay", "cassettes"), "golden")):
+        assert project.command("diff", *sides).says(f"The {blind} was stored without watching send_email").status == 2
+    assert project.command("diff", "cassettes", ".replay", "--commits=issue_refund").status == 0

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.scripts import LOOK, refund, write_test
+from tests.scripts import LOOK, email, refund, write_test
 
 DIAGNOSE = "--replay-diagnose"
 MARKER = "commits=[issue_refund]"
@@ -77,6 +77,12 @@ def test_a_difference_that_may_be_chance_is_not_blamed_on_anyone(shop, provider,
     provider.scripts |= {"old": cycling(*old), "new": cycling(*new)}
     outcome = shop.pytest("--replay-model=new", DIAGNOSE).expect("diverged", "--replay-rerecord --replay-runs=5")
     assert (outcome.only["cause"], counts(outcome)) == (cause, expected)
+
+
+def test_a_golden_that_its_own_model_no_longer_repeats_is_not_called_chance(shop, provider):
+    provider.scripts |= {"old": cycling(7), "new": cycling(99, *[25] * 10)}
+    outcome = shop.pytest("--replay-model=new", DIAGNOSE).says("leave it more often than the candidate's do")
+    assert (outcome.only["cause"], counts(outcome)) == ("inconclusive", [(10, 10), (0, 10)])
 
 
 @pytest.mark.parametrize(("old", "expected"), [(25, ["model", "together"]), (99, ["either", "prompt"])])
@@ -152,6 +158,15 @@ def test_each_stage_is_named_with_or_without_a_harmless_detour(project, provider
     assert [test["stage"] for test in outcome.tests] == [stage, stage]
 
 
+def test_a_retry_or_another_order_does_not_hide_a_change_in_the_code(project, provider):
+    provider.scripts |= {"clumsy": [refund(order_id="9"), refund(), email()], "hasty": [[email(), refund()]]}
+    write_test(project)
+    project.record()
+    project.edit("shop.py", "amount):", "amount, fee=2):")
+    outcome = project.pytest("--replay-model=clumsy", "--replay-model=hasty")
+    outcome.says("at model call 2 (commit:", "at model call 1 (commit:")
+
+
 def test_a_row_written_otherwise_is_blamed_on_neither_its_echo_nor_the_closing_words(project, provider):
     provider.scripts |= {"old": [refund()], "new": [refund(), "All set!"], "wrong": [refund(3), "All set!"]}
     project.edit("shop.py", 'CALLS.append(("issue_refund", amount))', "CALLS.append(dict(id=1, sum=amount))")
@@ -167,3 +182,4 @@ def test_a_row_written_otherwise_is_blamed_on_neither_its_echo_nor_the_closing_w
 def test_a_run_that_commits_rightly_and_never_ends_has_a_stage(shop, provider):
     provider.scripts["new"] = lambda request: LOOK if len(request.json["messages"]) > 2 else refund(25)
     assert shop.pytest("--replay-model=new").expect("diverged", "stopped after 50").only["stage"] == "proposer"
+    shop.command("diff", "cassettes", ".replay").says("test_refund diverged", "stopped after 50", "(proposer:")
