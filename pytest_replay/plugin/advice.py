@@ -26,7 +26,8 @@ class Advice:
         mode = [f"--replay-{settings.mode}"] if settings.mode in ("record", "rerecord") else []
         base = [f"--replay-api-base={settings.network.api_base}"] if settings.network.api_base else []
         which = [f"--replay-model={candidate.name}"] if settings.source and len(settings.candidates) > 1 else []
-        return self._pytest(*mode, *candidate.arguments, *which, *base, *more)
+        budget = [f"--replay-budget={settings.network.budget.usd:g}"] if settings.network.budget else []
+        return self._pytest(*mode, *candidate.arguments, *which, *base, *budget, *more)
 
     def record(self) -> tuple[str, ...]:
         return (f"To record it: {self._pytest('--replay-record')}",)
@@ -108,7 +109,9 @@ def suite_advice(settings: Settings, candidate: Candidate, tests: list[str]) -> 
     folder = files.shown(settings.source or settings.out / files.portable_name(candidate.name))
     which = [f"--replay-model={candidate.name}"] * bool(settings.source and len(settings.candidates) > 1)
     base = [f"--replay-api-base={settings.network.api_base}"] * bool(settings.network.api_base)
-    look = shlex.join(["pytest", *tests, f"--replay-from={folder}", *which, "--replay-gate=strict"])
+    # A marker that chose the gate would win over the option.
+    how = "--replay-gate=strict" if settings.gate.name == "statistical" else "--replay-report=differences.json"
+    look = shlex.join(["pytest", *tests, f"--replay-from={folder}", *which, how])
     accept = shlex.join(["pytest", *tests, *candidate.arguments, *base, "--replay-accept"])
     # Stored runs are too few to replace a golden of several.
     return [f"  To see each difference, offline: {look}", *[f"  {_WANTED}: {accept}"] * (not settings.source)]

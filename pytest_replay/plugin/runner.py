@@ -54,6 +54,8 @@ class Runner:
             result = None
         except ReplayError as error:  # a marker that was added after collection
             result = Result(item.nodeid, self._settings.candidates[0].name, "error", message=f"@replay: {error}")
+        except pytest.exit.Exception:
+            raise
         except Exception as error:  # a fault of ours, or of a plugin's hook, must not end the whole session
             message = "pytest-replay-divergence could not judge this test:\n" + "".join(
                 traceback.format_exception(error)

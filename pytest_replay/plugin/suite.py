@@ -1,5 +1,6 @@
 """Gathers every worker's results: the header, the suite's own check, the summary and the reports."""
 
+from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -21,6 +22,8 @@ from pytest_replay.upstream.swaps import ANY_MODEL, target
 
 SUITE_ITEM = "replay::suite"
 _DIAGNOSE = "To learn whether the model, the prompt, your code or chance is the cause, add --replay-diagnose"
+_UNDIAGNOSED = "--replay-diagnose reruns only tests that fail alone. To diagnose the others, use the strict gate."
+_UNFINISHED = "pytest stopped early or lost a worker, so some tests may not have been judged. Run it again."
 _MODES = {
     "offline": "offline; no call leaves this machine",
     "record": "recording tests that have no cassette",
@@ -39,9 +42,13 @@ class Suite:
         self._results: list[Result] = []
         self._outcome: Outcome | None = None
         self._lines: list[str] = []
+        self._lost_worker = False
 
     def add(self, data: Any) -> None:
         self._results.append(from_data(Result, data))
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._lost_worker |= report.failed and report.when not in ("setup", "call", "teardown")
 
     @property
     def outcome(self) -> Outcome:
@@ -102,7 +109,10 @@ class Suite:
             lines += ["What to do:", *suite_advice(self._settings, candidate, self._selection)]
         return "\n".join(map(safe, lines))
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self._lost_worker or session.shouldfail or exitstatus == pytest.ExitCode.INTERRUPTED:
+            candidates = self.outcome.candidates
+            self._outcome = Outcome(tuple(replace(c, failure=_UNFINISHED) if c.passed else c for c in candidates))
         for path in () if self._is_worker or session.config.option.collectonly else self._settings.reports:
             try:
                 write_report(path, self.outcome)
@@ -114,6 +124,9 @@ class Suite:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         can_diagnose = self._settings.mode in ("live", "changed") and not self._settings.diagnose
         hint = [_DIAGNOSE] * (can_diagnose and any(result.verdict == "diverged" for result in self._results))
+        failed = [each for each in self.outcome.candidates if each.figures and each.failure not in (None, _UNFINISHED)]
+        undiagnosed = any(not any(result.diagnosis for result in each.results) for each in failed)
+        hint += [_UNDIAGNOSED] * (self._settings.diagnose and undiagnosed)
         hint += audit_lines(self.outcome.results) if self._settings.audit and self._results else []
         if lines := [*(summary_lines(self.outcome) if self._results else ()), *hint, *self._lines]:
             terminalreporter.write_sep("=", "replay")

@@ -22,6 +22,16 @@ SUITE = """
         reply = requests.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).json()
         assert "crash" not in str(reply)
 """
+# What xdist reports for the test that a worker died in.
+LOST_WORKER = """
+    import pytest
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(item):
+        report = pytest.TestReport("lost", ("lost", None, "lost"), {}, "failed", "worker crashed", "???")
+        item.config.hook.pytest_runtest_logreport(report=report)
+        return (yield)
+"""
 
 
 def amounts(**by_ticket):
@@ -78,17 +88,33 @@ def test_a_difference_spread_over_tests_fails_the_suite_as_an_item(project, prov
     record(project, provider, "abcd")
     provider.scripts["new"] = amounts(a=[99, 25], b=[99, 25], c=[99, 25])
 
-    outcome = project.pytest("--replay-model=new", STATISTICAL, "--junitxml=junit.xml", "test_suite.py")
+    outcome = project.pytest(
+        "--replay-model=new", STATISTICAL, "--junitxml=junit.xml", "--replay-diagnose", "test_suite.py"
+    )
 
     assert (outcome.status, set(outcome.verdicts.values())) == (1, {"unproven", "same"})
     assert outcome.report["candidates"][0].items() >= {"passed": False, "noise": 0, "excess": 0.75}.items()
     [failed] = ET.parse(project.folder / "junit.xml").findall(".//testcase[failure]")
     assert "more than the golden differs from itself" in failed.find("failure").text
     outcome.says("replay::suite", "pytest test_suite.py --replay-from=.replay/new --replay-gate=strict")
+    outcome.says("--replay-diagnose reruns only tests that fail alone")
     project.ini("replay_gate = statistical", "replay_max_excess = 0.5")
     assert project.pytest("--replay-from=.replay").says("+50.0% is allowed").status == 0
     assert project.pytest("--replay-from=.replay", "--replay-gate=strict").status == 1
+    project.ini()
+    project.edit("test_suite.py", "record_runs=5", "record_runs=5, gate='statistical'")
+    project.pytest("--replay-from=.replay").says("--replay-from=.replay --replay-report=differences.json")
     project.follow(outcome).expect("recorded")
+
+
+def test_a_suite_that_did_not_finish_is_no_pass(project, provider):
+    record(project, provider, "ab")
+    project.edit("test_suite.py", "    body =", "    ticket == 'b' and pytest.exit('enough')\n    body =")
+    interrupted = project.pytest("--replay-live", STATISTICAL)
+    project.write("conftest.py", LOST_WORKER)
+    for outcome in (interrupted, project.pytest("--replay-live", STATISTICAL, "test_suite.py::test_ticket[a]")):
+        outcome.says("Do not ship yet: pytest stopped early or lost a worker")
+        assert (judged(outcome), outcome.report["candidates"][0]["passed"]) == ({"a": ("same", 1)}, False)
 
 
 @pytest.mark.parametrize(
