@@ -11,5 +11,6 @@ red = step(
     ["same", "diverged"],
     must_include="diverged",
 )
-print(f"\nGreen: all {len(green)} tickets replay the golden (SmolLM2-360M).")
-print(f"Red, as it should be: SmolLM2-135M commits something else on {red.count('diverged')} of {len(red)} tickets.")
+tickets, diverged = len(green["tests"]), sum(test["verdict"] == "diverged" for test in red["tests"])
+print(f"\nGreen: all {tickets} tickets replay the golden (SmolLM2-360M).")
+print(f"Red, as it should be: SmolLM2-135M commits something else on {diverged} of the {tickets}.")

@@ -11,17 +11,21 @@ from pathlib import Path
 EXAMPLES = Path(__file__).parent
 
 
-def step(title, folder, command, verdicts, must_include=None, **environment):
-    """Every test's verdict must be among `verdicts`, and one at least must be `must_include`."""
-    print(f"\n### {title}\n$ cd examples/{folder.name} && {command}\n", flush=True)
+def start(folder, command, **environment):
     program, *arguments = shlex.split(command)
+    executable = Path(sys.executable).with_name(program)
+    return subprocess.Popen([executable, *arguments], cwd=folder, env={**os.environ, **environment})
+
+
+def step(title, folder, command, verdicts, must_include=None, **environment):
+    """Every test's verdict must be among `verdicts`, and one at least must be `must_include`. Returns the report."""
+    print(f"\n### {title}\n$ cd examples/{folder.name} && {command}\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch, "report.json")
-        own = ["--replay-report" if program == "pytest" else "--report", str(report)]
-        executable = Path(sys.executable).with_name(program)
-        subprocess.run([executable, *arguments, "=".join(own)], cwd=folder, env={**os.environ, **environment})
-        tests = json.loads(report.read_text())["tests"] if report.exists() else []
-    found = [test["verdict"] for test in tests]
-    if not found or not set(found) <= set(verdicts) or (must_include and must_include not in found):
+        path = Path(scratch, "report.json")
+        option = "--report" if command.startswith("pytest-replay") else "--replay-report"
+        start(folder, f"{command} {option}={shlex.quote(str(path))}", **environment).wait()
+        report = json.loads(path.read_text()) if path.exists() else {"tests": []}
+    found = {test["verdict"] for test in report["tests"]}
+    if not found or not found <= set(verdicts) or (must_include and must_include not in found):
         sys.exit(f"\nThis step should have given {' or '.join(verdicts)}, and gave: {', '.join(found) or 'nothing'}")
-    return found
+    return report

@@ -45,4 +45,4 @@ class Collector:
             answer = Answer(0) if cause and not self._passing else self.so_far()
         except ReplayError as undecodable:
             answer, cause = Answer(0), str(undecodable)
-        self._done(answer, cause if cause or answer.status else "no reply had come when the test ended")
+        self._done(answer, cause if cause or answer.status else "no reply had come when the run ended")

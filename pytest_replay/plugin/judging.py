@@ -34,7 +34,7 @@ class Judging:
         comparisons: list[Comparison] = []
         tally, contract, settings = None, self.contract, self.settings
         is_statistical = settings.gate.is_statistical(contract.gate) and not settings.accept
-        for setup in setups:
+        for setup in (setups := iter(setups)):
             runs.append(run := self.runs.make(setup, () if setup.offline else self.goldens))
             comparisons.append(self.runs.compare(self.goldens, run, contract))
             if is_statistical and len(runs) == 1:
@@ -52,6 +52,13 @@ class Judging:
                 or len(runs) == planned
                 or (not settings.accept and judge.is_decided(comparisons, planned, contract))
             ):
+                break
+        # Stored runs that the gate did not need were made all the same, and none of them may have failed.
+        for unneeded in setups if setup.offline and not runs[-1].failure else ():
+            if (run := self.runs.make(unneeded)).failure or broken_rules(run, contract):
+                runs.append(run)
+                comparisons.append(self.runs.compare(self.goldens, run, contract))
+                tally = None
                 break
         result = self.judged(runs, comparisons, contract, planned, tally)
         if is_statistical and len(self.goldens) == 1:

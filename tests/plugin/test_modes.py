@@ -284,3 +284,11 @@ def test_an_outage_keeps_earlier_runs_but_does_not_pass_them_off_as_its_own(proj
     del project.env["OPENAI_API_KEY"]
     project.pytest("--replay-live").expect("error", "could not call its model")
     assert [path.name for path in (project.folder / ".replay/live/test_shop").iterdir()] == ["test_refund.earlier"]
+
+
+def test_a_stored_run_that_failed_is_not_passed_over_by_a_gate_that_needs_fewer(project, provider):
+    provider.scripts |= {"old": amounts(25), "new": amounts(25, 25, 99)}
+    write_test(project, "record_runs=2", 'agent("Hi")\nassert CALLS[-1] == ("issue_refund", 25)')
+    project.record()
+    project.pytest("--replay-model=new", "--replay-runs=3").expect("failed")
+    project.pytest("--replay-from=.replay", "--replay-gate=statistical").expect("failed")

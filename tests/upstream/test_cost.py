@@ -54,7 +54,8 @@ def test_the_budget_holds_over_all_tests_and_workers(project, provider, workers)
 
 def test_a_budget_refuses_to_start_on_the_applications_unpriced_model(project, provider):
     write_test(project)
-    project.pytest("--replay-record", "--replay-budget=5").expect("error", "replay_prices = old")
+    outcome = project.pytest("--replay-record", "--replay-budget=5").expect("error", "replay_prices = old")
+    assert "--replay-budget=5" in outcome.next_command()
     assert provider.requests == []
 
 
