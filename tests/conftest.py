@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ from tests.scripts import GOLDEN
 from tests.servers import MailServer, Provider, Server
 
 os.environ.update(QUIET)
+gc.set_threshold(50_000)  # collecting walks every SDK that the tests import
 
 
 @pytest.fixture
@@ -38,3 +40,8 @@ def mail(project):
     with MailServer() as server:
         project.env["SMTP_PORT"] = str(server.port)
         yield server
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no worker is left to finish it alone."""
+    items.sort(key=lambda item: item.path.name != "test_any_sdk.py")

@@ -1,5 +1,6 @@
 """Runs pytest or the command in a process of its own, forked from one that has the slow imports done."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -16,6 +17,7 @@ def _child(program, arguments, folder, environment, output):
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     sys.dont_write_bytecode = True  # tests rewrite a file within the second
+    gc.set_threshold(200_000)  # a short life, much of it spent importing
     if program == "pytest":
         from pytest import main
     else:
@@ -27,7 +29,7 @@ def run(program, arguments, folder, environment, output):
     """Returns the exit status. What the process prints is in the file `output`."""
     process = _context.Process(target=_child, args=(program, arguments, folder, environment, output))
     process.start()
-    process.join(120)
+    process.join(300)
     if process.is_alive():
         process.kill()
         raise TimeoutError(output.read_text())

@@ -6,9 +6,12 @@ import importlib
 _SLOW = (
     "pytest pdb pytest_asyncio.plugin pytest_replay.plugin.runner pytest_replay.plugin.suite pytest_replay.cli.main "
     "pytest_replay.dialects.builtin deepdiff requests boto3 httpcore httpcore2 h2.connection truststore "
-    "openai.resources tests.forked"
+    "openai.resources pytest_replay.api pytest_replay.plugin.entry tests.forked"
 )
 for name in _SLOW.split():
     importlib.import_module(name)
 importlib.import_module("openai").OpenAI(api_key="unused").chat.completions  # noqa: B018
+for name in importlib.import_module("_pytest.config").default_plugins:
+    importlib.import_module(f"_pytest.{name}")
+importlib.import_module("pytest_replay.upstream.prices").Prices().knows("any")
 gc.freeze()  # or pytest's own collections would walk, and so copy, all of it

@@ -9,6 +9,8 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
+import certifi
+
 from tests import forked
 
 KEY = "key-5f2d8a91c7e04b63"
@@ -60,12 +62,20 @@ class Outcome:
         return shlex.split(re.findall(r"^ .*: (pytest(?:-replay)? .*)$", self.text, re.MULTILINE)[-1])
 
 
+def _one_certificate(folder):
+    """Every client loads the trusted certificates as it is built, which takes longer than most tests."""
+    end = "-----END CERTIFICATE-----\n"
+    (path := folder / "trusted.pem").write_text(certifi.contents().partition(end)[0] + end)
+    return str(path)
+
+
 class Project:
     def __init__(self, folder, scratch, provider):
         self.folder, self._scratch = folder, scratch
         kept = {name: value for name, value in os.environ.items() if name in ("PATH", "LANG", "TMPDIR")}
         self.env = {**kept, **QUIET, "HOME": str(scratch), "COLUMNS": "120", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         self.env |= {"OPENAI_BASE_URL": provider.url + "/v1", "OPENAI_API_KEY": KEY, "PROVIDER": provider.url}
+        self.env["SSL_CERT_FILE"] = _one_certificate(scratch)
         self.ini()
 
     def write(self, name, text):

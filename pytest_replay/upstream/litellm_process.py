@@ -15,7 +15,7 @@ from pytest_replay.cassette.values import Json
 
 _MOST_PROCESSES = 4
 # A process takes seconds to start, so tests share one unless they differ in a variable that litellm may read.
-_MATTERS = re.compile(r"KEY|TOKEN|SECRET|API_|_BASE_URL|ENDPOINT|PROXY|SSL|CERT|AWS|AZURE|VERTEX|GOOGLE|LITELLM")
+_MATTERS = re.compile(r"KEY|_TOKEN|SECRET|API_|_BASE_URL|ENDPOINT|PROXY|SSL|CERT|AWS|AZURE|VERTEX|GOOGLE|LITELLM")
 
 
 class _Process:

@@ -6,6 +6,7 @@ interpreter at exit; and because its own requests must not be captured.
 
 import asyncio
 import copy
+import gc
 import json
 import os
 import re
@@ -134,7 +135,10 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for pytest, which then closes our stdin
     out = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # litellm prints
+    gc.disable()  # importing litellm makes many objects and little garbage
     worker, loop = _Worker(out), asyncio.new_event_loop()
+    gc.freeze()
+    gc.enable()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     for line in sys.stdin:
         asyncio.run_coroutine_threadsafe(worker.answer(line), loop)
