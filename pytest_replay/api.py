@@ -13,7 +13,7 @@ from pytest_replay.capture.functions import target_of
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.compare.contract import contract_of
-from pytest_replay.compare.entries import Call, Entry
+from pytest_replay.compare.entries import Entry
 from pytest_replay.compare.judge import unwatched_functions
 from pytest_replay.compare.prose import Judge, Reader
 from pytest_replay.compare.recordings import check_names, check_rules, compare_sets, has_commits
@@ -101,7 +101,7 @@ def compare(golden: Side, candidate: Side, **marker_arguments: Any) -> Compariso
 
 
 def _entry(entry: Any) -> Entry:
-    return entry if isinstance(entry, Entry) else target_of(entry if isinstance(entry, Call) else Call(entry)).watched
+    return entry if isinstance(entry, Entry) else target_of(entry).watched
 
 
 def _is_folder(side: Side) -> bool:

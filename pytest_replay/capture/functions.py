@@ -36,8 +36,9 @@ class Observation:
 Observer = Callable[[types.FunctionType, dict[str, Any]], Observation | None]
 
 
-def target_of(call: Call) -> Target:
-    """Raises ReplayError for what cannot be intercepted for certain."""
+def target_of(entry: object) -> Target:
+    """`entry` is a `Call` or a function. Raises ReplayError for what cannot be intercepted for certain."""
+    call = entry if isinstance(entry, Call) else Call(entry)
     function = _innermost(call.function)
     shown = getattr(call.function, "__qualname__", None) or repr(call.function)
     if not isinstance(function, types.FunctionType):

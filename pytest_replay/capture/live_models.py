@@ -73,7 +73,8 @@ class LiveModels:
         self._finish_streams_behind(chat)
         self._check_remote_tools(chat)
         self._dialects.add(dialect.name)
-        self._setup.callers.add(Caller(request.host, tuple(credentials(request.headers, request.query))))
+        caller = Caller(request.host, tuple(credentials(request.headers, request.query)), frozenset(self._dialects))
+        self._setup.callers.add(caller)
         swap = None if dialect.embedding else self._setup.swap
         target = swaps.target(swap, chat.model)
         if target and not target.rerouted and self._setup.network.api_base:
@@ -91,7 +92,7 @@ class LiveModels:
         live = _Live(replace(asked, model=model), chat, dialect, request, held, time.perf_counter(), after)
         url, changed = request.url, with_prompt(dialect, body, swap)
         if target and target.rerouted:
-            return self._reroute(live, changed)
+            return self._reroute(live, changed, caller)
         if target:
             url, changed = dialect.with_model(url, changed, model)
         tap = Collector(lambda answer, cause: self._sent(live, tap, answer, cause), self._open, stream=chat.stream)
@@ -110,9 +111,8 @@ class LiveModels:
                     f"calls from acting. If they are safe to repeat, put in the ini file: replay_passthrough = {host}"
                 )
 
-    def _reroute(self, live: _Live, body: dict[str, Json]) -> Future[Answer]:
+    def _reroute(self, live: _Live, body: dict[str, Json], caller: Caller) -> Future[Answer]:
         request = live.request
-        caller = Caller(request.host, credentials(request.headers, request.query), frozenset(self._dialects))
         try:
             sent = self._rerouter.send(live.asked.model, live.dialect, request.url, body, caller, request.timeout)
         except ReplayError:
@@ -165,10 +165,12 @@ class LiveModels:
     def _succeed(self, live: _Live, answer: Answer, reply: Reply, seconds: float) -> None:
         network, model = self._setup.network, live.asked.model
         usd = network.prices.cost(model, reply.usage)
-        guess = budget.estimate(live.request.content, reply.text + repr(reply.tool_calls))
+        spent = usd
         if network.budget and usd is None:
             self._recorder.note(f"{model} reported no usage, so the budget counts an estimate from the text's length")
-        self._settle(live, network.prices.cost(model, reply.usage or guess) or 0)
+            guess = budget.estimate(live.request.content, reply.text + repr(reply.tool_calls))
+            spent = network.prices.cost(model, guess)
+        self._settle(live, spent or 0)
         headers = {"content-type": answer.headers.get("content-type", "application/json")}
         call = replace(
             live.asked,

@@ -13,7 +13,7 @@ from pytest_replay.cassette import files
 from pytest_replay.cassette.redact import Scrubber
 from pytest_replay.cassette.values import Json, canonical, digest
 from pytest_replay.compare.contract import Contract, contract_of
-from pytest_replay.compare.entries import Answer, Call, Email, Entry, Http
+from pytest_replay.compare.entries import Answer, Email, Entry, Http
 from pytest_replay.compare.prose import Similar
 from pytest_replay.errors import ReplayError
 from pytest_replay.plugin import internals
@@ -127,7 +127,7 @@ def _read_marker(node: pytest.Item) -> tuple[Contract, tuple[Target, ...]]:
             if entry in (Email, Answer, Http):
                 raise ReplayError(f"commits= takes {entry.__name__}(...), with its parentheses")
             if not isinstance(entry, Entry):
-                functions.append(target_of(entry if isinstance(entry, Call) else Call(entry)))
+                functions.append(target_of(entry))
             entries.append(entry if isinstance(entry, Entry) else functions[-1].watched)
         arguments["commits"] = entries
     contract = contract_of(arguments)

@@ -83,11 +83,14 @@ class Runs:
         self._execute(self.setup(recorded=[Run()], offline=True))
 
     def compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> Comparison:
-        unwatched = [name for name in run.watches if any(name not in golden.watches for golden in goldens)]
+        self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
+        return compare_run(watched_like(run, goldens), run, contract)
+
+    def check_watched(self, unwatched: Sequence[str]) -> None:
+        """A golden that did not watch something is stale, unless this run is to fill that in."""
         if unwatched and not self._settings.accept:
             message = f"The golden was recorded without watching {', '.join(unwatched)}."
             self.stop("stale", message, self._advice.fill_in())
-        return compare_run(watched_like(run, goldens), run, contract)
 
     def blank(self, verdict: Verdict, message: str = "", advice: tuple[str, ...] = ()) -> Result:
         return Result(self._test.id, self._test.candidate.name, verdict, self.count, message=message, advice=advice)

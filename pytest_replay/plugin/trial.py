@@ -100,9 +100,7 @@ class Trial:
 
     def _check_golden(self) -> None:
         unwatched = judge.unwatched_functions(self._goldens, self._contract)
-        if unwatched and not self._settings.accept:
-            message = f"The golden was recorded without watching {', '.join(unwatched)}."
-            self._runs.stop("stale", message, self._advice.fill_in())
+        self._runs.check_watched(unwatched)
         if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
             raise ReplayError(reason)
         blank = self._runs.blank("diverged", advice=self._advice.replace_golden())
