@@ -20,7 +20,7 @@ from pytest_replay.compare.contract import Contract
 from pytest_replay.plugin import entry
 from tests.scripts import LOOK, refund, write_test
 
-SAMPLES = Path(__file__).parent / "cassette/format1"
+SAMPLES = Path(__file__).parent / "released/format1"
 
 # None stands for a name that users do not call, or call as the marker.
 NAMES = {

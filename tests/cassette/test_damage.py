@@ -15,7 +15,7 @@ from pytest_replay.errors import ReplayError
 from tests.cassette.mutations import mutated, whole
 from tests.scripts import write_test
 
-SAMPLES = Path(__file__).with_name("format1")
+SAMPLES = Path(__file__).parents[1] / "released/format1"
 GOLDEN, CANDIDATE = ((SAMPLES / f"{name}.jsonl").read_bytes() for name in ("golden", "candidate"))
 HEADER = {"format": 1, "writer": format.WRITER, "test": "t"}
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 4096\n"
