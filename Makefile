@@ -6,9 +6,9 @@ INSTALL_APART = rm -rf $@ && $(BIN)/pip install --quiet --disable-pip-version-ch
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 # The tests that start the most processes or try the most cases.
 SLOW := $(patsubst %,tests/%.py, \
-	capture/test_bare_machine capture/test_outages cassette/test_damage cassette/test_durability compare/test_oracle \
-	dialects/test_frameworks importers/test_fuzz plugin/test_hosts plugin/test_long_runs plugin/test_neighbours \
-	plugin/test_workers upstream/test_any_sdk test_workflows)
+	cassette/test_damage cassette/test_durability dialects/test_frameworks importers/test_fuzz intercept/test_bare_machine \
+	judging/test_oracle plugin/test_long_runs plugin/test_neighbours plugin/xdist/test_hosts plugin/xdist/test_workers \
+	session/test_outages upstream/test_any_sdk test_workflows)
 
 export LITELLM_LOCAL_MODEL_COST_MAP := True
 
@@ -25,7 +25,8 @@ test-slow: .venv/dev .venv/neighbours
 
 # The plugin's main tests, on the oldest pytest and pluggy that pyproject.toml allows.
 test-oldest: .venv/dev .venv/neighbours .venv/oldest
-	PYTHONPATH="$(CURDIR)/.venv/oldest" $(PYTEST) $(patsubst %,tests/plugin/test_%.py,marker neighbours pytest_options verdicts)
+	PYTHONPATH="$(CURDIR)/.venv/oldest" $(PYTEST) \
+		$(patsubst %,tests/%.py,plugin/test_marker plugin/test_neighbours plugin/test_pytest_options engine/test_verdicts)
 
 check: .venv/dev
 	$(BIN)/ruff check

@@ -20,8 +20,8 @@ from benchmarks import _measure
 from pytest_replay import Ignore, Within, compare
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Commit, Input, Run
-from pytest_replay.compare.contract import contract_of
-from pytest_replay.compare.stored import marker_data
+from pytest_replay.contract.marker import contract_of
+from pytest_replay.contract.stored import marker_data
 
 ROUNDS = 2
 TOLERANT = {"tolerances": {"refund.amount": Within(abs=0.01), "refund.note": Ignore()}}

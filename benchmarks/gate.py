@@ -14,9 +14,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 
-from pytest_replay.compare.result import Result
-from pytest_replay.compare.statistical import Gate, Tally
-from pytest_replay.compare.suite import outcome_of
+from pytest_replay.judging.gates.statistical import Gate, Tally
+from pytest_replay.judging.gates.suite import outcome_of
+from pytest_replay.judging.result import Result
 
 # gpt-4o on the 50 airline tasks of τ-bench: how its four runs of a task fall into groups with equal commits,
 # and the number of tasks that fall so.

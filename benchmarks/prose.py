@@ -3,8 +3,8 @@
 The pairs are model-labelled: a language model wrote each text, and filed it under its kind.
 """
 
-from pytest_replay.compare.prose import Reader, Similar
-from pytest_replay.upstream.embedding import similarity
+from pytest_replay.contract.prose import ProseReader, Similar
+from pytest_replay.upstream.live.embedding import similarity
 
 THRESHOLDS = (0.7, 0.8, 0.9)
 KINDS = ("reworded", "another subject", "another number", "negated", "another name or thing", "a promise added")
@@ -104,7 +104,7 @@ def pairs():
 def main():
     print(f"| candidate | similarity | {' | '.join(f'pass at {each}' for each in THRESHOLDS)} |")
     print("|---" * (2 + len(THRESHOLDS)) + "|")
-    tolerances = [Similar(threshold)._using(Reader(similarity)) for threshold in THRESHOLDS]
+    tolerances = [Similar(threshold)._using(ProseReader(similarity)) for threshold in THRESHOLDS]
     for kind, found in pairs():
         scores = [similarity(*pair) for pair in found]
         passes = [f"{sum(tolerance._allows(*pair) for pair in found)} of {len(found)}" for tolerance in tolerances]

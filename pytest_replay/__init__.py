@@ -9,33 +9,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_replay.api import compare, load, record
-    from pytest_replay.capture.handle import ReplayRun
-    from pytest_replay.compare.entries import Answer, Call, Email, Http
-    from pytest_replay.compare.prose import Judge, Similar
-    from pytest_replay.compare.rule_kinds.limits import Limit
-    from pytest_replay.compare.rule_kinds.occurrence import Before, Never, Once
-    from pytest_replay.compare.rule_kinds.own import RunView
-    from pytest_replay.compare.rule_kinds.saga import Compensated
-    from pytest_replay.compare.rule_kinds.states import Transitions
-    from pytest_replay.compare.tolerances import Ignore, Normalized, Unordered, Within
-    from pytest_replay.compare.volatile import TIMESTAMP, UUID
+    from pytest_replay.contract.entries import Answer, Call, Email, Http
+    from pytest_replay.contract.prose import Judge, Similar
+    from pytest_replay.contract.rules.limits import Limit
+    from pytest_replay.contract.rules.occurrence import Before, Never, Once
+    from pytest_replay.contract.rules.own import RunView
+    from pytest_replay.contract.rules.saga import Compensated
+    from pytest_replay.contract.rules.states import Transitions
+    from pytest_replay.contract.tolerances import Ignore, Normalized, Unordered, Within
+    from pytest_replay.contract.volatile import TIMESTAMP, UUID
     from pytest_replay.errors import ReplayError
     from pytest_replay.plugin.mark import replay
+    from pytest_replay.session.handle import ReplayRun
 
 _MODULES = {
     "plugin.mark": ("replay",),
     "api": ("compare", "load", "record"),
     "errors": ("ReplayError",),
-    "capture.handle": ("ReplayRun",),
-    "compare.entries": ("Answer", "Call", "Email", "Http"),
-    "compare.prose": ("Judge", "Similar"),
-    "compare.rule_kinds.limits": ("Limit",),
-    "compare.rule_kinds.occurrence": ("Before", "Never", "Once"),
-    "compare.rule_kinds.own": ("RunView",),
-    "compare.rule_kinds.saga": ("Compensated",),
-    "compare.rule_kinds.states": ("Transitions",),
-    "compare.tolerances": ("Ignore", "Normalized", "Unordered", "Within"),
-    "compare.volatile": ("TIMESTAMP", "UUID"),
+    "session.handle": ("ReplayRun",),
+    "contract.entries": ("Answer", "Call", "Email", "Http"),
+    "contract.prose": ("Judge", "Similar"),
+    "contract.rules.limits": ("Limit",),
+    "contract.rules.occurrence": ("Before", "Never", "Once"),
+    "contract.rules.own": ("RunView",),
+    "contract.rules.saga": ("Compensated",),
+    "contract.rules.states": ("Transitions",),
+    "contract.tolerances": ("Ignore", "Normalized", "Unordered", "Within"),
+    "contract.volatile": ("TIMESTAMP", "UUID"),
 }
 __all__ = [
     "TIMESTAMP",

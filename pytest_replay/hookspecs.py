@@ -18,7 +18,7 @@ _PREFIX = "pytest_replay_"
 _BUILT_IN = {
     "dialects": "pytest_replay.dialects.builtin",
     "importers": "pytest_replay.importers.builtin",
-    "secrets": "pytest_replay.cassette.redact",
+    "secrets": "pytest_replay.cassette.redaction.scrubber",
     "reporters": "pytest_replay.report.files",
 }
 # Marked for pytest, so that it accepts these names in a conftest.py.

@@ -15,8 +15,8 @@ import pytest
 import pytest_replay
 from pytest_replay import dialects, hookspecs, importers
 from pytest_replay.cli import main as command
-from pytest_replay.compare import result
-from pytest_replay.compare.contract import Contract
+from pytest_replay.contract.marker import Contract
+from pytest_replay.judging import result
 from pytest_replay.plugin import entry
 from tests.scripts import LOOK, refund, write_test
 
@@ -158,9 +158,7 @@ def members(cls):
 
 
 def exported(module):
-    """`pytest_replay.compare` is also a package, once that is imported, so the function is asked for directly."""
-    get = getattr(module, "__getattr__", None) or vars(module).get
-    return {name: get(name) for name in module.__all__}
+    return {name: getattr(module, name) for name in module.__all__}
 
 
 @pytest.mark.parametrize("module", NAMES, ids=lambda module: module.__name__)

@@ -6,23 +6,25 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from pytest_replay.api import loading
-from pytest_replay.capture.functions import target_of
-from pytest_replay.cassette.collector import collector_paused
 from pytest_replay.cassette.events import Cassette, Run
-from pytest_replay.compare.contract import contract_of
-from pytest_replay.compare.entries import Entry
-from pytest_replay.compare.judge import unwatched_functions
-from pytest_replay.compare.prose import Judge, Reader
-from pytest_replay.compare.recordings import check_names, check_rules, compare_sets, has_commits
-from pytest_replay.compare.result import WORST_FIRST, Difference, Verdict
-from pytest_replay.compare.suite import Outcome, outcome_of
+from pytest_replay.contract.entries import Entry
+from pytest_replay.contract.functions import target_of
+from pytest_replay.contract.marker import contract_of
+from pytest_replay.contract.prose import Judge, ProseReader
+from pytest_replay.engine.recordings import check_names, check_rules, compare_sets, has_commits
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.gc_pause import gc_paused
 from pytest_replay.importers.reading import read_recordings
-from pytest_replay.report.terminal import failure_text, summary_lines
-from pytest_replay.upstream.embedding import similarity
-from pytest_replay.upstream.judges import Judges
+from pytest_replay.judging.gates.suite import Outcome, outcome_of
+from pytest_replay.judging.notes import unwatched_functions
+from pytest_replay.judging.result import WORST_FIRST, Difference, Verdict
+from pytest_replay.report.terminal.results import failure_text, summary_lines
+from pytest_replay.upstream.live.embedding import similarity
+from pytest_replay.upstream.live.judges import Judges
 
-Side: TypeAlias = str | os.PathLike[str] | loading.Recordings | loading.Cassette | loading.Run | Cassette | Run
+Side: TypeAlias = (
+    str | os.PathLike[str] | loading.Recordings | loading.LoadedCassette | loading.LoadedRun | Cassette | Run
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Comparison:
         return "\n\n".join([*failures, "\n".join(summary_lines(self._outcome))])
 
 
-@collector_paused()
+@gc_paused()
 def compare(golden: Side, candidate: Side, **marker_arguments: Any) -> Comparison:
     """Compare two recordings, paired by test or task id. Raises ReplayError where they cannot be compared at all."""
     given = dict(marker_arguments)
@@ -85,7 +87,7 @@ def compare(golden: Side, candidate: Side, **marker_arguments: Any) -> Compariso
     name = Path(candidate).name if isinstance(candidate, str | os.PathLike) else "candidate"
     folders = (_is_folder(golden), _is_folder(candidate))
     # A judge that only a cassette names is not called: reading a file must not spend money.
-    reader = Reader(similarity, Judges().ask) if contract.tolerances.of(Judge) else Reader(similarity)
+    reader = ProseReader(similarity, Judges().ask) if contract.tolerances.of(Judge) else ProseReader(similarity)
     comparison = Comparison(outcome_of(list(compare_sets(old, new, name, given, folders, reader=reader)), [name]))
     checks_something = has_commits(old) if contract.commits is None else bool(contract.commits)
     if comparison and not (checks_something or contract.allow_empty):
@@ -104,7 +106,7 @@ def _is_folder(side: Side) -> bool:
 def _cassettes(side: Side) -> list[Cassette]:
     if isinstance(side, loading.Recordings):
         return [each._stored for each in side.cassettes]
-    if isinstance(side, loading.Run | loading.Cassette):
+    if isinstance(side, loading.LoadedRun | loading.LoadedCassette):
         side = side._stored
     if isinstance(side, Run):
         return [Cassette(side.task or "run", (side,))]

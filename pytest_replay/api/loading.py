@@ -10,7 +10,7 @@ from pytest_replay.importers.reading import read_recordings
 
 
 @dataclass(frozen=True)
-class Run:
+class LoadedRun:
     """The attributes of each of its `commits` and `events` are the fields of that line in a cassette."""
 
     _stored: stored.Run
@@ -41,7 +41,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Cassette:
+class LoadedCassette:
     _stored: stored.Cassette
 
     @property
@@ -49,20 +49,20 @@ class Cassette:
         return self._stored.test
 
     @property
-    def runs(self) -> list[Run]:
-        return [Run(each) for each in self._stored.runs]
+    def runs(self) -> list[LoadedRun]:
+        return [LoadedRun(each) for each in self._stored.runs]
 
 
 @dataclass(frozen=True)
 class Recordings:
     """A cassette for each test or task. `errors` name what could not be read, each with its file and place."""
 
-    cassettes: list[Cassette]
+    cassettes: list[LoadedCassette]
     errors: list[str]
     notes: list[str]
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[LoadedRun]:
         return [run for cassette in self.cassettes for run in cassette.runs]
 
 
@@ -74,4 +74,4 @@ def load(path: str | os.PathLike[str]) -> Recordings:
     found = read_recordings(Path(path))
     for error in found.errors:
         warnings.warn(error, stacklevel=2)
-    return Recordings([Cassette(each) for each in found.cassettes], found.errors, found.notes)
+    return Recordings([LoadedCassette(each) for each in found.cassettes], found.errors, found.notes)

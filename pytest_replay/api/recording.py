@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_replay.capture.bodies import decoded
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.http_bodies import decoded
 from pytest_replay.importers.foreign import finished
 from pytest_replay.importers.reading import is_ours
 from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber, cause_of
 
 if TYPE_CHECKING:
-    from pytest_replay.capture.observer import Observer
+    from pytest_replay.intercept.observer import Observer
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def record(path: str | os.PathLike[str]) -> Iterator[None]:
 
     It only observes: everything is really sent, and no reply is changed.
     """
-    from pytest_replay.capture import observer as observers  # imports every HTTP client
+    from pytest_replay.intercept import observer as observers  # imports every HTTP client
 
     target = Path(path).absolute()
     if target.exists() and (target.is_dir() or (target.stat().st_size and not is_ours(target))):
@@ -48,8 +48,8 @@ def record(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _observed(observer: "Observer", failure: str | None) -> Run:
-    from pytest_replay.capture.observer import Seen
     from pytest_replay.importers.traffic import Traffic
+    from pytest_replay.intercept.observer import Seen
 
     scrubber = RunScrubber()
     traffic, problems = Traffic(scrubber), [f"a model call over {what} was not seen" for what in observer.unseen]

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pytest_replay.cassette.events import Event, Exchange, Input, ModelCall, Response, ToolResult
 
 
-def checked(event: Event) -> Event:
+def validated(event: Event) -> Event:
     """Raises ValueError, which says what is wrong."""
     if isinstance(event, (ModelCall, Exchange)):
         _check_url(event.url)

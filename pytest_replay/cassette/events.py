@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias, TypeVar
 
-from pytest_replay.cassette.values import Json
+from pytest_replay.formats.values import Json
 
 Phase: TypeAlias = Literal["setup", "call", "teardown"]
-Source: TypeAlias = Literal["function", "tool", "http", "email", "answer", "declared", "row"]
+CommitSource: TypeAlias = Literal["function", "tool", "http", "email", "answer", "declared", "row"]
 _ENCODER = json.JSONEncoder(check_circular=False)
 
 
@@ -154,7 +154,7 @@ class Commit(_Event):
 
     name: str
     fields: dict[str, Json]
-    source: Source = "declared"
+    source: CommitSource = "declared"
     key: str | None = None
 
 
@@ -163,7 +163,7 @@ class Reject(_Event):
     name: str
     reason: str
     fields: dict[str, Json] = field(default_factory=dict)
-    source: Source = "declared"
+    source: CommitSource = "declared"
 
 
 Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Mail | Commit | Reject

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pytest_replay.cassette import folders, format
 from pytest_replay.cassette.events import Cassette
-from pytest_replay.cassette.values import digest
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import digest
 
 SUFFIX = ".jsonl"
 _UNPORTABLE = re.compile(r"[^A-Za-z0-9_.\[\]+-]+")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from pytest_replay.cassette.values import digest
+from pytest_replay.formats.values import digest
 
 _DRAFT = ".pytest-replay-{}.tmp"
 _PATIENCE = 60  # seconds

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_replay.cassette import events
-from pytest_replay.cassette.checks import checked
-from pytest_replay.cassette.codec import from_data, to_data
-from pytest_replay.cassette.collector import collector_paused
+from pytest_replay.cassette.checks import validated
 from pytest_replay.cassette.events import Cassette, Event, Run
 from pytest_replay.cassette.parts import PartReader, PartWriter
-from pytest_replay.cassette.values import Json, parse_object
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.formats.gc_pause import gc_paused
+from pytest_replay.formats.values import Json, parse_object
 
 FORMAT = 1
 WRITER = "pytest-replay-divergence"
@@ -84,7 +84,7 @@ def read_header(first_line: bytes) -> Cassette | None:
         return None
 
 
-@collector_paused()
+@gc_paused()
 def loads(content: bytes, name: str) -> Cassette:
     """Raises ReplayError, as `name:line: cause`, unless `content` is a whole cassette."""
     rows = map(bytes.strip, content.removeprefix(codecs.BOM_UTF8).split(b"\n"))
@@ -96,7 +96,7 @@ def loads(content: bytes, name: str) -> Cassette:
         header = read_header(line)
         if header is None:
             raise _not_a_header(line, last=len(lines) == 1)
-        reader = _Reader(len(content))
+        reader = _LineReader(len(content))
         last, _ = lines[-1]
         for number, line in lines[1:]:
             reader.read(line, number == last)
@@ -124,7 +124,7 @@ def _not_a_header(line: bytes, last: bool) -> Intact | ValueError:
     return ValueError("this is not a cassette: the first line is not our header")
 
 
-class _Reader:
+class _LineReader:
     def __init__(self, file_size: int) -> None:
         self._parts = PartReader(file_size)
         self._runs: list[tuple[Run, list[Event]]] = []
@@ -152,7 +152,7 @@ class _Reader:
         elif not self._runs:
             raise ValueError("an event comes before any run")
         else:
-            self._runs[-1][1].append(checked(from_data(_TYPES[kind], line)))
+            self._runs[-1][1].append(validated(from_data(_TYPES[kind], line)))
 
     def runs(self, lines: int) -> tuple[Run, ...]:
         if self._end is None:

@@ -8,8 +8,8 @@ import json
 import re
 from collections.abc import Callable
 
-from pytest_replay.cassette import limits
-from pytest_replay.cassette.values import MAX_DEPTH, Digests, Json, check_depth, digest, finite
+from pytest_replay.formats import limits
+from pytest_replay.formats.values import MAX_DEPTH, Digests, Json, check_depth, digest, finite
 
 REFERENCE = "$part"
 _LONG_TEXT = 100

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from pytest_replay.cassette import files
-from pytest_replay.cassette.store import Stored
-from pytest_replay.cli.stored import Entry, add_selection, none_stored, selected
+from pytest_replay.cli.selection import add_selection, none_stored, selected
+from pytest_replay.engine.store.pending import StoredHeader
+from pytest_replay.engine.store.stored import Stored
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.text import safe
 
@@ -40,8 +41,8 @@ def accepted(stored: Stored, options: argparse.Namespace) -> str:
     return f"{done} {stored.origin.name} for {stored.cassette.test}: {files.shown(stored.golden_path)}"
 
 
-def _check_one_each(entries: Sequence[Entry]) -> None:
-    by_test: dict[str, list[Entry]] = {}
+def _check_one_each(entries: Sequence[StoredHeader]) -> None:
+    by_test: dict[str, list[StoredHeader]] = {}
     for entry in entries:
         by_test.setdefault(entry.test, []).append(entry)
     for test, found in by_test.items():

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_replay.cassette.values import Json
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json
 
 _NO_TESTS = 5
 

@@ -3,16 +3,16 @@
 import argparse
 from pathlib import Path
 
-from pytest_replay.cassette.collector import collector_paused
 from pytest_replay.cassette.events import Cassette
 from pytest_replay.cli.outcomes import add_report_option, exit_status, present, unread
-from pytest_replay.cli.recordings import read_recordings
-from pytest_replay.compare.prose import Reader
-from pytest_replay.compare.recordings import check_names, compare_sets, has_commits
-from pytest_replay.compare.suite import outcome_of
+from pytest_replay.cli.recordings import read_with_notes
+from pytest_replay.contract.prose import ProseReader
+from pytest_replay.engine.recordings import check_names, compare_sets, has_commits
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.gc_pause import gc_paused
+from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path
-from pytest_replay.upstream.embedding import similarity
+from pytest_replay.upstream.live.embedding import similarity
 
 _NO_COMMITS = "the golden has no commits, so nothing was compared; name its tools with --commits"
 
@@ -35,11 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_report_option(parser)
 
 
-@collector_paused()
+@gc_paused()
 def run(options: argparse.Namespace) -> int:
     for path in options.report:
         check_path(path)
-    golden, candidate = read_recordings(options.golden), read_recordings(options.candidate)
+    golden, candidate = read_with_notes(options.golden), read_with_notes(options.candidate)
     check_names(options.commits or (), [*golden.cassettes, *candidate.cassettes])
     by_name: dict[str, list[Cassette]] = {}
     for each in candidate.cassettes:
@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     results = [
         r
         for name, found in by_name.items()
-        for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate, Reader(similarity))
+        for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate, ProseReader(similarity))
     ]
     errors = golden.errors + candidate.errors
     outcome = outcome_of(results, list(by_name), unfinished=unread(errors))

@@ -11,9 +11,10 @@ from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.cli.moving import suite_runs
 from pytest_replay.cli.recordings import print_notes
 from pytest_replay.errors import ReplayError
-from pytest_replay.importers.reading import Reader, files_in, is_ours, left_out_note
-from pytest_replay.importers.spool import grouped
-from pytest_replay.report.text import cut, plural, safe
+from pytest_replay.formats.spool import grouped
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.importers.reading import FileReader, files_in, is_ours, left_out_note
+from pytest_replay.report.text import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    reader = Reader()
+    reader = FileReader()
     if options.pytest_recording:
         found = suite_runs(options.paths, reader)
     elif options.paths:
@@ -50,7 +51,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _runs(paths: list[Path], out: Path, reader: Reader) -> Iterator[tuple[Path, Run]]:
+def _runs(paths: list[Path], out: Path, reader: FileReader) -> Iterator[tuple[Path, Run]]:
     """A cassette's place below `out` follows its file's below the folder that all the paths share."""
     base = os.path.commonpath([os.path.abspath(path if path.is_dir() else path.parent) for path in paths])
     listed = {
@@ -71,7 +72,7 @@ def _runs(paths: list[Path], out: Path, reader: Reader) -> Iterator[tuple[Path, 
                 reader.notes.append(f"{files.shown(path)} is a cassette already, of {cassette.test}")
 
 
-def _write(found: Iterable[tuple[Path, Run]], reader: Reader) -> tuple[Counter[str], Counter[str]]:
+def _write(found: Iterable[tuple[Path, Run]], reader: FileReader) -> tuple[Counter[str], Counter[str]]:
     counts, commits = Counter[str](), Counter[str]()
     for path, runs in grouped(found):
         if (existed := path.exists()) and not _is_imported(path):
@@ -91,7 +92,7 @@ def _is_imported(path: Path) -> bool:
         return False
 
 
-def _summarize(counts: Counter[str], commits: Counter[str], reader: Reader, out: Path | None) -> None:
+def _summarize(counts: Counter[str], commits: Counter[str], reader: FileReader, out: Path | None) -> None:
     formats = ", ".join(f"{plural(count, 'file')} ({name})" for name, count in reader.formats.most_common())
     replaced = f", replacing {counts['replaced']} from an earlier import" if counts["replaced"] else ""
     where = f"in {files.shown(out)}" if out else "where @replay looks for them"

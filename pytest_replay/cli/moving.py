@@ -9,12 +9,12 @@ from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Run
 from pytest_replay.cli.collecting import collected
 from pytest_replay.errors import ReplayError
-from pytest_replay.importers.reading import Reader, is_ours
+from pytest_replay.importers.reading import FileReader, is_ours
 
 _SUFFIXES = ("", ".yaml", ".yml", ".json", ".toml", ".yaml.gz")
 
 
-def suite_runs(selection: Sequence[str], reader: Reader) -> Iterator[tuple[Path, Run]]:
+def suite_runs(selection: Sequence[str], reader: FileReader) -> Iterator[tuple[Path, Run]]:
     """pytest is asked, as a cassette's name has lost some characters of its test's."""
     tests, lacking = collected("inventory", selection), []
     moved = 0

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.compare.suite import Outcome
+from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.report.files import write_report
-from pytest_replay.report.terminal import failure_text, summary_lines
+from pytest_replay.report.terminal.results import failure_text, summary_lines
 from pytest_replay.report.text import safe
 
 

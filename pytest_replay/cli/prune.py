@@ -9,9 +9,10 @@ from contextlib import suppress
 from pytest_replay.cassette import files
 from pytest_replay.cli import keys
 from pytest_replay.cli.collecting import collected
-from pytest_replay.cli.orphans import Census, Unclaimed
+from pytest_replay.engine.store.orphans import Orphans, Unclaimed
 from pytest_replay.errors import ReplayError
-from pytest_replay.report.text import plural, safe
+from pytest_replay.formats.wording import plural
+from pytest_replay.report.text import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        found = list(Census(collected("census", options.arguments), options.cases).unclaimed())
+        found = list(Orphans(collected("list_tests", options.arguments), options.cases).unclaimed())
     except ReplayError as error:
         raise ReplayError(f"nothing was deleted, as {error}") from None
     _list_kept([each for each in found if each.doubt])

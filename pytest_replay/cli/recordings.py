@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_replay.importers import reading
-from pytest_replay.importers.reading import Recordings
+from pytest_replay.importers.reading import ReadFiles
 from pytest_replay.report.text import safe
 
-__all__ = ["Recordings", "print_notes", "read_recordings"]
 _MOST_LISTED = 20
 
 
-def read_recordings(path: Path) -> Recordings:
+def read_with_notes(path: Path) -> ReadFiles:
     """Prints the notes. The caller goes on with what was read, and ends with the `errors`."""
     found = reading.read_recordings(path)
     print_notes(found.notes)

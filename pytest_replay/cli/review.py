@@ -8,15 +8,16 @@ from collections.abc import Sequence
 import click
 
 from pytest_replay.cassette import files
-from pytest_replay.cassette.store import Stored
 from pytest_replay.cli import keys
 from pytest_replay.cli.accept import accepted
-from pytest_replay.cli.pending import Pending, pending, result_of
-from pytest_replay.cli.stored import Entry, add_selection, folder_of, none_stored, selected
+from pytest_replay.cli.selection import add_selection, folder_of, none_stored, selected
+from pytest_replay.engine.store.pending import Pending, StoredHeader, pending, rejudged
+from pytest_replay.engine.store.stored import Stored
 from pytest_replay.errors import ReplayError
-from pytest_replay.report.terminal import failure_text
-from pytest_replay.report.text import listed, plural, safe
-from pytest_replay.report.timeline import timeline
+from pytest_replay.formats.wording import listed, plural
+from pytest_replay.report.terminal.results import failure_text
+from pytest_replay.report.terminal.timeline import timeline
+from pytest_replay.report.text import safe
 
 _KEYS = {"a": "accept", "r": "reject", "s": "skip", "t": "timelines", "?": "help", "q": "quit"}
 _GROUP_KEYS = {"y": "accept all", "o": "one by one", "s": "skip", "q": "quit"}
@@ -74,7 +75,7 @@ class _Review:
     def __init__(self, options: argparse.Namespace, found: Pending) -> None:
         self._options, self._found = options, found
         self._entries = [*found.differing, *(entry for group in found.matching.values() for entry in group)]
-        self._done: dict[Entry, str] = {}
+        self._done: dict[StoredHeader, str] = {}
         self.total = len(self._entries)
 
     def step_through(self) -> None:
@@ -94,7 +95,7 @@ class _Review:
             _say(f"Left out, as the golden has changed since the comparison: {listed(outdated)}")
             _say(f"  To compare those runs with today's golden, offline: pytest {folder}")
 
-    def _group(self, name: str, entries: Sequence[Entry]) -> None:
+    def _group(self, name: str, entries: Sequence[StoredHeader]) -> None:
         """Many tests match after any change, and one key for each would teach the user not to look."""
         key = "o"
         if len(entries) > 1:
@@ -113,7 +114,7 @@ class _Review:
             elif (stored := self._read(entry)) and not self._decide(entry, stored, "a"):
                 self._done[entry] = "refused"
 
-    def _one(self, entry: Entry) -> None:
+    def _one(self, entry: StoredHeader) -> None:
         if entry in self._done or not (stored := self._read(entry)):
             return
         self._show(entry, stored)
@@ -128,7 +129,7 @@ class _Review:
             else:
                 self._decide(entry, stored, key)
 
-    def _read(self, entry: Entry) -> Stored | None:
+    def _read(self, entry: StoredHeader) -> Stored | None:
         """A review can take long, and the files may have changed since it began."""
         try:
             stored = Stored.read(entry.path)
@@ -141,8 +142,8 @@ class _Review:
         self._done[entry] = "passed over"
         return None
 
-    def _show(self, entry: Entry, stored: Stored) -> None:
-        headline, _, evidence = failure_text(result_of(stored)).partition("\n")
+    def _show(self, entry: StoredHeader, stored: Stored) -> None:
+        headline, _, evidence = failure_text(rejudged(stored)).partition("\n")
         _say("")
         _say(f"[{len(self._done) + 1}/{self.total}] {files.shown(entry.path)}")
         _say(headline, {"same": "green", "unproven": "yellow"}.get(entry.verdict, "red"))
@@ -155,7 +156,7 @@ class _Review:
         if objection := stored.objection(allow_fewer_runs=self._options.allow_fewer_runs):
             _say(f"  cannot be accepted: {objection}", "yellow")
 
-    def _decide(self, entry: Entry, stored: Stored, key: str) -> bool:
+    def _decide(self, entry: StoredHeader, stored: Stored, key: str) -> bool:
         """False where it was refused."""
         try:
             if key == "a":
@@ -171,13 +172,13 @@ class _Review:
             _say(f"passed over {rival.name}, which was compared with the old golden")
         return True
 
-    def _rivals(self, entry: Entry) -> list[Entry]:
+    def _rivals(self, entry: StoredHeader) -> list[StoredHeader]:
         """The test's other candidates that could still be accepted."""
         others = (each for each in self._entries if each.test == entry.test and each != entry)
         return [each for each in others if self._done.get(each) in (None, "skipped")]
 
 
-def _named(entries: Sequence[Entry]) -> str:
+def _named(entries: Sequence[StoredHeader]) -> str:
     return ", ".join(f"{each.name} ({each.verdict})" for each in entries)
 
 

@@ -4,8 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
-from pytest_replay.cassette.store import DEFAULT_FOLDER
 from pytest_replay.cli.outcomes import add_report_option
+from pytest_replay.engine.store.stored import DEFAULT_FOLDER
 
 
 def _dollars(text: str) -> float:

@@ -11,28 +11,31 @@ from pathlib import Path
 import aiohttp
 from tqdm import tqdm
 
-from pytest_replay.capture.rows import decode_text
-from pytest_replay.cassette import files, store
+from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Swap
 from pytest_replay.cli.outcomes import exit_status, unread
-from pytest_replay.cli.recordings import Recordings, print_notes, read_recordings
-from pytest_replay.compare.recordings import check_names
-from pytest_replay.compare.suite import outcome_of
+from pytest_replay.cli.recordings import print_notes, read_with_notes
 from pytest_replay.dialects.neutral import Tool
+from pytest_replay.engine.recordings import check_names
+from pytest_replay.engine.store.stored import ignore_in_git
+from pytest_replay.engine.turns.caller import TurnCaller
+from pytest_replay.engine.turns.endpoint import Endpoint, endpoint_of
+from pytest_replay.engine.turns.journal import Journal
+from pytest_replay.engine.turns.plan import plan, untouched_by
+from pytest_replay.engine.turns.replaying import Changes, ReplayedTurn, send_turns
+from pytest_replay.engine.turns.results import result_of
+from pytest_replay.engine.turns.tools import inferred_tools
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.text import decode_text
+from pytest_replay.formats.wording import plural
 from pytest_replay.importers.payloads import read_tools
+from pytest_replay.importers.reading import ReadFiles
+from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path, write_report
-from pytest_replay.report.terminal import failure_text, summary_lines
-from pytest_replay.report.text import plural, safe
-from pytest_replay.turns.candidate import Candidate
-from pytest_replay.turns.endpoint import Endpoint, endpoint_of
-from pytest_replay.turns.journal import Journal
-from pytest_replay.turns.plan import plan, untouched_by
-from pytest_replay.turns.replaying import Changes, Turn, replay
-from pytest_replay.turns.results import result_of
-from pytest_replay.turns.tools import inferred_tools
-from pytest_replay.upstream.budget import Budget, Ledger
-from pytest_replay.upstream.prices import Prices
+from pytest_replay.report.terminal.results import failure_text, summary_lines
+from pytest_replay.report.text import safe
+from pytest_replay.upstream.live.budget import Budget, Ledger
+from pytest_replay.upstream.live.prices import Prices
 
 _RESUME = "The same command goes on from here, and repeats no finished call."
 
@@ -48,7 +51,7 @@ def run_turns(options: argparse.Namespace) -> int:
     prices = Prices({priced: tuple(options.price)} if options.price else {})
     if options.budget is not None and not prices.knows(priced):
         raise ReplayError(f"a budget cannot be kept, as the price of {model} is unknown. Give it with --price IN OUT")
-    golden = read_recordings(options.golden)
+    golden = read_with_notes(options.golden)
     check_names([glob for glob in options.commits if glob != "answer"], golden.cassettes)
     planned = plan(golden.cassettes, model, options.commits, old or None)
     turns = [turn for each in planned for turn in each.turns]
@@ -77,24 +80,24 @@ def run_turns(options: argparse.Namespace) -> int:
 
 
 async def _send(
-    turns: Sequence[Turn],
+    turns: Sequence[ReplayedTurn],
     changes: Changes,
     endpoint: Endpoint,
     journal: Journal,
     prices: Prices,
     options: argparse.Namespace,
-) -> Candidate:
+) -> TurnCaller:
     with tqdm(total=len(turns), unit="turn", leave=False, disable=None) as bar:
         budget = None if options.budget is None else Budget(options.budget, Ledger(), prices)
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), trust_env=True) as session:
-            candidate = Candidate(changes.model, endpoint, session, journal, prices, budget)
-            await replay(turns, changes, candidate, options.concurrency, lambda turn: bar.update())
+            candidate = TurnCaller(changes.model, endpoint, session, journal, prices, budget)
+            await send_turns(turns, changes, candidate, options.concurrency, lambda turn: bar.update())
     return candidate
 
 
 def _journal(options: argparse.Namespace, model: str) -> Journal:
     journal = Journal(options.out / f"{files.portable_name(model)}.replies", fresh=options.fresh)
-    store.ignore_in_git(options.out)
+    ignore_in_git(options.out)
     return journal
 
 
@@ -102,7 +105,7 @@ def _text(path: Path) -> str:
     return decode_text(files.read_bytes(path), files.shown(path))
 
 
-def _prompt(argument: str | None, turns: Sequence[Turn]) -> Swap | None:
+def _prompt(argument: str | None, turns: Sequence[ReplayedTurn]) -> Swap | None:
     if argument is None:
         return None
     names = [argument] if Path(argument).exists() else argument.split("=", 1)
@@ -117,7 +120,7 @@ def _prompt(argument: str | None, turns: Sequence[Turn]) -> Swap | None:
     return swap
 
 
-def _tools(path: Path | None, golden: Recordings, turns: Sequence[Turn]) -> tuple[Tool, ...]:
+def _tools(path: Path | None, golden: ReadFiles, turns: Sequence[ReplayedTurn]) -> tuple[Tool, ...]:
     lacking = any(turn.lacks_tools for turn in turns)
     if path is not None:
         if not (tools := read_tools(_text(path))):
@@ -134,7 +137,7 @@ def _tools(path: Path | None, golden: Recordings, turns: Sequence[Turn]) -> tupl
     return inferred_tools(golden.runs) if lacking else ()
 
 
-def _state(turn: Turn) -> str:
+def _state(turn: ReplayedTurn) -> str:
     if turn.finding is None:
         return "unfinished"
     if turn.finding.differences:
@@ -142,7 +145,7 @@ def _state(turn: Turn) -> str:
     return "could not be judged" if turn.finding.unjudged else "same"
 
 
-def _tally(turns: Sequence[Turn], candidate: Candidate, journal: Journal) -> list[str]:
+def _tally(turns: Sequence[ReplayedTurn], candidate: TurnCaller, journal: Journal) -> list[str]:
     counts = Counter(map(_state, turns))
     kept = f"; {candidate.reused} replies reused from {files.shown(journal.path)} (--fresh asks again)"
     return [

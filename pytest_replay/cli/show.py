@@ -9,8 +9,8 @@ from pathlib import Path
 from pytest_replay.cassette import files, format
 from pytest_replay.cassette.events import Cassette
 from pytest_replay.errors import ReplayError
+from pytest_replay.report.terminal.timeline import show_data, timeline
 from pytest_replay.report.text import safe
-from pytest_replay.report.timeline import show_data, timeline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +38,9 @@ def run(options: argparse.Namespace) -> int:
 def _read(path: Path) -> tuple[Sequence[Cassette], Sequence[str]]:
     if path.is_file() and files.read_header(path):
         return [files.read(path)], []
-    from pytest_replay.cli.recordings import read_recordings  # the importers are slow to load
+    from pytest_replay.cli.recordings import read_with_notes  # the importers are slow to load
 
-    found = read_recordings(path)
+    found = read_with_notes(path)
     return found.cassettes, found.errors
 
 

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, ModelCall, Run
-from pytest_replay.cli.recordings import print_notes, read_recordings
-from pytest_replay.compare.datasheet.sheet import datasheet_of
-from pytest_replay.compare.datasheet.tasks import Task, task_of
-from pytest_replay.compare.judge import models_of
-from pytest_replay.compare.prose import Reader
-from pytest_replay.compare.recordings import check_names
+from pytest_replay.cli.recordings import print_notes, read_with_notes
+from pytest_replay.contract.prose import ProseReader
+from pytest_replay.engine.recordings import check_names
 from pytest_replay.errors import ReplayError
-from pytest_replay.report.datasheet import table_lines
-from pytest_replay.report.text import listed
-from pytest_replay.upstream.embedding import similarity
-from pytest_replay.upstream.prices import Prices
+from pytest_replay.formats.wording import listed
+from pytest_replay.judging.datasheet.sheet import datasheet_of
+from pytest_replay.judging.datasheet.tasks import Task, task_of
+from pytest_replay.judging.verdict import models_of
+from pytest_replay.report.terminal.datasheet import table_lines
+from pytest_replay.upstream.live.embedding import similarity
+from pytest_replay.upstream.live.prices import Prices
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     errors: list[str] = []
     paths = {path.resolve(): path for path in options.paths}
     for whole, path in paths.items():
-        found = read_recordings(path)
+        found = read_with_notes(path)
         errors += found.errors
         unnamed = whole.name if sum(each.name == whole.name for each in paths) == 1 else files.shown(path)
         for model, each in _by_model(found.cassettes, unnamed):
@@ -53,14 +53,14 @@ def run(options: argparse.Namespace) -> int:
         raise ReplayError("\n".join([*errors, "there is no run to describe: each met a failure or is a golden's copy"]))
     check_names(options.commits or (), cassettes)
     given = {"commits": list(dict.fromkeys(options.commits))} if options.commits else {}
-    chosen = read_recordings(options.golden) if options.golden else None
+    chosen = read_with_notes(options.golden) if options.golden else None
     goldens = {each.test: each for each in chosen.cassettes} if chosen else None
     tasks: dict[str, list[Task]] = defaultdict(list)
     notes: dict[str, list[str]] = defaultdict(list)
     for model, tests in by_model.items():
         for test, each in tests.items():
             golden = _golden(each, goldens, golden_paths.get((model, test)))
-            task = task_of(each, golden, given, Reader(similarity))
+            task = task_of(each, golden, given, ProseReader(similarity))
             tasks[model].append(task)
             for note in dict.fromkeys([*task.notes, *_cautions(each, golden, task)]):
                 notes[note].append(test)

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pytest_replay.cassette.limits import OverLimit
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.neutral import BadReply, Chat, Reply
 from pytest_replay.dialects.replies import CutShort
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.limits import OverLimit
+from pytest_replay.formats.values import Json
 from pytest_replay.hookspecs import provided
 
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)

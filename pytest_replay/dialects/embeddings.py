@@ -3,13 +3,13 @@
 import re
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.bedrock import error_headers
 from pytest_replay.dialects.gemini import error_of
 from pytest_replay.dialects.neutral import BadReply, Chat, Reply, Unwritable
 from pytest_replay.dialects.replies import json_error, raise_error, reply_of, tokens
 from pytest_replay.dialects.urls import DEPLOYMENT, model_in, path_of
+from pytest_replay.formats.values import Json, parse
 
 _PLAIN = re.compile(r"/(embed|(multimodal|contextualized)?embeddings)$")
 _GEMINI = re.compile(r"/models/(?P<model>[^/]+?)(:|%3A)(embedContent|batchEmbedContents)$")

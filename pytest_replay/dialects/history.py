@@ -2,9 +2,9 @@
 
 import itertools
 
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.base import Dialect, read_request
 from pytest_replay.dialects.neutral import Message
+from pytest_replay.formats.values import Json
 
 # The list that holds the turns, in the dialects where what a turn says does not depend on those before it.
 _TURNS = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from pytest_replay.cassette.events import ToolCall, Usage
-from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.formats.values import Json, parse_object
 
 Finish: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter"]
 

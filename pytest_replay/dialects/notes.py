@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Mapping, Set
 from typing import Literal
 
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.neutral import Media, Message, Part
+from pytest_replay.formats.values import Json
 
 THINKING = "thinking of earlier turns"
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)

@@ -3,7 +3,6 @@
 import json
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import Json, parse, parse_object
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.neutral import Chat, Finish, Media, Message, Part, Reply
 from pytest_replay.dialects.notes import THINKING, Notes, inline, role_of, schema_format
@@ -19,6 +18,7 @@ from pytest_replay.dialects.replies import (
     tokens,
 )
 from pytest_replay.dialects.urls import path_of
+from pytest_replay.formats.values import Json, parse, parse_object
 
 # These say how the server loads this model, which tells nothing about another.
 _HARMLESS = {"keep_alive", "num_ctx", "num_batch", "num_gpu", "main_gpu", "num_thread", "numa", "low_vram"}

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from pytest_replay.cassette.events import ToolCall, Usage
-from pytest_replay.cassette.values import Json, parse, parse_object
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.neutral import BadReply, Chat, Finish, Media, Message, Part, Reply, Tool
 from pytest_replay.dialects.notes import THINKING, Notes, json_text, role_of
 from pytest_replay.dialects.replies import CutShort, as_json, as_text, call_of, raise_error, reply_of, tokens
 from pytest_replay.dialects.urls import DEPLOYMENT, model_in, path_of, with_model_in
+from pytest_replay.formats.values import Json, parse, parse_object
 
 _SYSTEM_ROLES = ("system", "developer")
 BOOKKEEPING = {"user", "metadata", "store", "service_tier", "safety_identifier", "cache_control"}

@@ -4,9 +4,9 @@ import json
 from collections.abc import Container
 
 from pytest_replay.cassette.events import Swap
-from pytest_replay.cassette.values import Json, canonical, digest, map_strings
 from pytest_replay.dialects.base import Dialect
 from pytest_replay.dialects.neutral import Chat, Media
+from pytest_replay.formats.values import Json, canonical, digest, map_strings
 
 
 def with_prompt(dialect: Dialect, body: dict[str, Json], swap: Swap | None) -> dict[str, Json]:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from pytest_replay.cassette.events import ToolCall, Usage
-from pytest_replay.cassette.values import Json, digest
 from pytest_replay.dialects.neutral import BadReply, Finish, Reply, Unwritable, arguments_of
 from pytest_replay.dialects.notes import json_text
+from pytest_replay.formats.values import Json, digest
 
 JSON_TYPE = "application/json"
 

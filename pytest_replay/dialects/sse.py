@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from pytest_replay.cassette.values import Json, parse
+from pytest_replay.formats.values import Json, parse
 
 CONTENT_TYPE = "text/event-stream"
 _LINE_END = re.compile(r"\r\n|\r|\n")

@@ -2,10 +2,10 @@
 
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.chats import Chats
-from pytest_replay.importers.langfuse import Langfuse
-from pytest_replay.importers.otel import OpenTelemetry
 from pytest_replay.importers.recorded_http import Har, Vcr
 from pytest_replay.importers.tau import Tau, Tau2
+from pytest_replay.importers.traces.langfuse import Langfuse
+from pytest_replay.importers.traces.otel import OpenTelemetry
 
 
 def pytest_replay_importers() -> list[Importer]:

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pytest_replay.cassette import limits
 from pytest_replay.cassette.events import Event, ModelCall, Response, Run
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.tool_results import ToolResults
 from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
 from pytest_replay.dialects.openai_chat import OpenAIChat, write_call
+from pytest_replay.formats import limits
+from pytest_replay.formats.values import Json
 from pytest_replay.importers.messages import read_messages
 from pytest_replay.importers.payloads import as_reply, read_tools
+from pytest_replay.judging.tool_results import ToolResults
+from pytest_replay.upstream.live.translate import messages_for, options_for
 from pytest_replay.upstream.rewriting import body_of
-from pytest_replay.upstream.translate import messages_for, options_for
 
 URL = "imported:/chat/completions"
 _DIALECT = OpenAIChat()

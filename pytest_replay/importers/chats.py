@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_replay.cassette.events import Run
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects.neutral import Chat
+from pytest_replay.formats.values import Json, parse
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import CallLog, incomplete, model_call, replies_in, run_of
-from pytest_replay.importers.loose import decoded, first, listed
+from pytest_replay.importers.loose import as_list, decoded, first
 from pytest_replay.importers.messages import is_message, read_messages, result_text, role_in
 from pytest_replay.importers.payloads import MESSAGE_KEYS, failure_in, holds_message, read_reply, read_request
 from pytest_replay.importers.source import Source
@@ -46,7 +46,7 @@ def _request_in(record: dict[str, Json]) -> dict[str, Json]:
 
 
 def _items(request: dict[str, Json]) -> list[Json]:
-    return listed(decoded(first(request, *MESSAGE_KEYS)))
+    return as_list(decoded(first(request, *MESSAGE_KEYS)))
 
 
 def _run(record: dict[str, Json]) -> Run:

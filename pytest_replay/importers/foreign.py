@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from pytest_replay.cassette import limits
-from pytest_replay.cassette.codec import from_data, to_data
 from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run
-from pytest_replay.cassette.values import canonical, digest
-from pytest_replay.compare.commits import classified
-from pytest_replay.compare.contract import Contract
+from pytest_replay.contract.marker import Contract
 from pytest_replay.dialects.base import named, read_request
+from pytest_replay.formats import limits
+from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.formats.json_records import Broken, within_depth
+from pytest_replay.formats.values import canonical, digest
 from pytest_replay.hookspecs import provided
 from pytest_replay.importers.base import Importer
-from pytest_replay.importers.json_records import Broken, within_depth
 from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber, Source, shortened
+from pytest_replay.judging.commits import classified
 from pytest_replay.upstream.rewriting import scrubbed
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".har", ".csv", ".gz")

@@ -3,7 +3,7 @@
 import datetime
 import math
 
-from pytest_replay.cassette.values import Json, parse
+from pytest_replay.formats.values import Json, parse
 
 
 def decoded(value: Json) -> Json:
@@ -21,7 +21,7 @@ def first(data: dict[str, Json], *keys: str) -> Json:
     return next((data[key] for key in keys if data.get(key) not in (None, "", [])), None)
 
 
-def listed(value: Json) -> list[Json]:
+def as_list(value: Json) -> list[Json]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

@@ -10,11 +10,11 @@ from dataclasses import replace
 from typing import Literal
 
 from pytest_replay.cassette.events import ToolCall
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.neutral import Media, Message, Part
 from pytest_replay.dialects.notes import inline, json_text
 from pytest_replay.dialects.replies import call_of
-from pytest_replay.importers.loose import decoded, first, listed
+from pytest_replay.formats.values import Json
+from pytest_replay.importers.loose import as_list, decoded, first
 
 Role = Literal["system", "user", "assistant", "tool"]
 _SPELLINGS: dict[Role, str] = {
@@ -91,7 +91,7 @@ def _read(raw: Json, default: Role | None, number: int) -> Iterator[Message]:
     if "role" not in raw and (kind in _CALLS | _RESULTS or "toolCallId" in raw):
         yield from _assembled("assistant", [raw], "")
     elif first(raw, "from", "role") in ("function_call", "tool_call"):
-        calls = listed(decoded(first(raw, "value", "content") or raw))
+        calls = as_list(decoded(first(raw, "value", "content") or raw))
         yield Message("assistant", tool_calls=tuple(map(_call, calls)))
     elif raw.get("role") in ("thinking", "reasoning"):
         return
@@ -107,7 +107,7 @@ def _read(raw: Json, default: Role | None, number: int) -> Iterator[Message]:
 
 def _message(raw: dict[str, Json], role: Role) -> Iterator[Message]:
     content = first(raw, "content", "parts", "contents", "blocks", "text", "value", "refusal")
-    parts = content["parts"] if isinstance(content, dict) and "parts" in content else listed(content)
+    parts = content["parts"] if isinstance(content, dict) and "parts" in content else as_list(content)
     if isinstance(content, str) and "</tool_" in content and not first(raw, *CALL_KEYS):
         parts = _untagged(content, role) or parts
     if role == "tool" and not any(isinstance(part, dict) and _result_in(part) for part in parts):
@@ -119,7 +119,7 @@ def _message(raw: dict[str, Json], role: Role) -> Iterator[Message]:
         if isinstance(blocks, list) and all(isinstance(block, dict) and _is_block(block, known) for block in blocks):
             parts = blocks
     holder = raw if first(raw, *CALL_KEYS) else raw.get("additional_kwargs") or {}
-    calls = listed(decoded(first(holder, *CALL_KEYS))) + listed(raw.get("invalid_tool_calls"))
+    calls = as_list(decoded(first(holder, *CALL_KEYS))) + as_list(raw.get("invalid_tool_calls"))
     if "function_call_name" in raw:  # OpenInference's form of a call from before there were tools
         calls = calls or [{"name": raw["function_call_name"], "arguments": raw.get("function_call_arguments_json")}]
     if calls:  # LangChain gives each call both here and among the parts

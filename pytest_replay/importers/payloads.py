@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.gemini.proto import json_schema
 from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
 from pytest_replay.dialects.notes import schema_format, system_message
-from pytest_replay.importers.loose import decoded, first, listed
+from pytest_replay.formats.values import Json
+from pytest_replay.importers.loose import as_list, decoded, first
 from pytest_replay.importers.messages import CALL_KEYS, Role, is_message, read_messages, result_text, role_in
 
 MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents", "input", "prompt")
@@ -51,7 +51,7 @@ def read_request(payload: Json, default: Role | None = "user") -> Chat:
     if not isinstance(data, dict) or is_message(data) or first(data, *MESSAGE_KEYS) is None:
         is_history = isinstance(data, list) or is_message(data) or (isinstance(data, dict) and "content" in data)
         data = {"messages": data if is_history else result_text(data)}
-    items = listed(decoded(first(data, *MESSAGE_KEYS)))
+    items = as_list(decoded(first(data, *MESSAGE_KEYS)))
     # Langfuse's LangChain handler appends the tools' definitions to the messages.
     offered = [item["content"] for item in items if _is_definition(item)]
     messages = read_messages([item for item in items if not _is_definition(item)], default)
@@ -86,7 +86,7 @@ def read_tools(raw: Json) -> tuple[Tool, ...]:
 
 
 def _tools(raw: Json) -> Iterator[Tool]:
-    for item in map(decoded, listed(decoded(raw))):
+    for item in map(decoded, as_list(decoded(raw))):
         if not isinstance(item, dict):
             continue
         if inner := first(item, *_GROUP_KEYS, "function", "toolSpec", "tool", "json_schema"):

@@ -21,7 +21,7 @@ _NOT_RECORDINGS = ("__pycache__", "node_modules", "site-packages")
 
 
 @dataclass
-class Recordings:
+class ReadFiles:
     """A cassette for each test or task. `errors` name what could not be read, each with its file and place."""
 
     cassettes: list[Cassette] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Recordings:
 
 
 @dataclass
-class Reader:
+class FileReader:
     """Keeps count of what it reads, and of what it cannot."""
 
     errors: list[str] = field(default_factory=list)
@@ -101,9 +101,9 @@ def files_in(folder: Path) -> Iterator[Path]:
                 yield Path(root, name)
 
 
-def read_recordings(path: Path) -> Recordings:
+def read_recordings(path: Path) -> ReadFiles:
     """Runs of one task share a cassette, across files too. Raises ReplayError where nothing can be read."""
-    reader, cassettes, in_folder = Reader(), [], path.is_dir()
+    reader, cassettes, in_folder = FileReader(), [], path.is_dir()
     paths = list(files_in(path)) if in_folder else [path]
     ours, moved = {each for each in paths if is_ours(each)}, set()
     for each in sorted(ours):
@@ -119,7 +119,7 @@ def read_recordings(path: Path) -> Recordings:
     reader.finish()
     if not cassettes:
         raise ReplayError("\n".join(reader.errors or [f"{files.shown(path)} holds no recording", *reader.notes]))
-    found = Recordings(_merged(cassettes), reader.errors, reader.notes)
+    found = ReadFiles(_merged(cassettes), reader.errors, reader.notes)
     if left_out := [run for run in found.runs if run.left_out]:
         found.notes.append(left_out_note(len(left_out), len(found.runs), files.shown(path)))
     return found

@@ -9,19 +9,19 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from pytest_replay.cassette.events import ModelCall, Run
-from pytest_replay.cassette.values import Json
+from pytest_replay.formats.unpack import Bodies
+from pytest_replay.formats.values import Json
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import incomplete
-from pytest_replay.importers.loose import first, listed, moment
+from pytest_replay.importers.loose import as_list, first, moment
 from pytest_replay.importers.source import WRONG_SHAPE, Source, numbered
 from pytest_replay.importers.traffic import Traffic
-from pytest_replay.importers.unpack import Bodies
-from pytest_replay.upstream.wire import Answer, Request, header_dict
+from pytest_replay.upstream.wire import HttpReply, Request, header_dict
 
 _HEX = re.compile(r"(?:[0-9a-f]{2})*")
 # A browser's archive holds the whole page.
 _PAGE_ASSETS = ("image/", "font/", "audio/", "video/", "text/css", "javascript")
-Pair = tuple[Request, Answer]  # with their bodies as they were saved
+_Recorded = tuple[Request, HttpReply]  # with their bodies as they were saved
 Items = Iterable[tuple[str, Json]]
 
 
@@ -46,14 +46,16 @@ class Har(Importer):
         return _runs(source, _entries, _entry)
 
 
-def _runs(source: Source, find: Callable[[Json, str], Items], read: Callable[[Json], Pair | None]) -> Iterator[Run]:
+def _runs(
+    source: Source, find: Callable[[Json, str], Items], read: Callable[[Json], _Recorded | None]
+) -> Iterator[Run]:
     bodies = Bodies(source.path)
     for place, record in source.records():
         with source.reading(place):
             yield from _run(source, find(record, place), read, bodies)
 
 
-def _run(source: Source, items: Items, read: Callable[[Json], Pair | None], bodies: Bodies) -> Iterator[Run]:
+def _run(source: Source, items: Items, read: Callable[[Json], _Recorded | None], bodies: Bodies) -> Iterator[Run]:
     traffic, errors = Traffic(source._scrubber), len(source._errors)
     for place, item in items:
         with source.reading(place):
@@ -85,13 +87,13 @@ def _interactions(record: dict[str, Json], place: str) -> Items:
     return numbered("interaction", [{"request": request, "response": response} for request, response in pairs], place)
 
 
-def _interaction(item: dict[str, Json]) -> Pair:
+def _interaction(item: dict[str, Json]) -> _Recorded:
     request, response = item["request"], item["response"]
     status = response["status"] if "status" in response else response["status_code"]
     asked, answered = _vcr_headers(request), _vcr_headers(response)
     return (
         Request(_method(request), request.get("url") or request["uri"], asked, _vcr_body(request)),
-        Answer(int(status["code"] if isinstance(status, dict) else status), answered, _vcr_body(response)),
+        HttpReply(int(status["code"] if isinstance(status, dict) else status), answered, _vcr_body(response)),
     )
 
 
@@ -102,7 +104,7 @@ def _method(request: dict[str, Json]) -> str:
 
 
 def _vcr_headers(side: dict[str, Json]) -> dict[str, str]:
-    return header_dict((name, each) for name, values in (side.get("headers") or {}).items() for each in listed(values))
+    return header_dict((name, each) for name, values in (side.get("headers") or {}).items() for each in as_list(values))
 
 
 def _vcr_body(side: dict[str, Json]) -> bytes:
@@ -144,7 +146,7 @@ def _entries(record: dict[str, Json], place: str) -> Items:
     return entries
 
 
-def _entry(entry: dict[str, Json]) -> Pair | None:
+def _entry(entry: dict[str, Json]) -> _Recorded | None:
     request, response = entry["request"], entry["response"]
     content, posted = response.get("content") or {}, request.get("postData") or {}
     is_asset = request["method"] == "GET" and any(kind in str(content.get("mimeType")) for kind in _PAGE_ASSETS)
@@ -154,7 +156,7 @@ def _entry(entry: dict[str, Json]) -> Pair | None:
     form = urlencode([(each["name"], each.get("value", "")) for each in posted.get("params") or ()])
     return (
         Request(_method(request), request["url"], asked, _har_body(posted, asked) or form.encode()),
-        Answer(max(int(response["status"]), 0), answered, _har_body(content, answered)),
+        HttpReply(max(int(response["status"]), 0), answered, _har_body(content, answered)),
     )
 
 

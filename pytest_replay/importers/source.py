@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_replay.cassette import files, limits
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.values import Json
+from pytest_replay.cassette import files
+from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.errors import ReplayError
-from pytest_replay.importers.documents import read_records
-from pytest_replay.importers.json_records import Broken
+from pytest_replay.formats import limits
+from pytest_replay.formats.documents import read_records
+from pytest_replay.formats.json_records import Broken
+from pytest_replay.formats.values import Json
 
 T = TypeVar("T")
 _SAMPLE = 20

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pytest_replay.cassette.events import ModelCall, Run
-from pytest_replay.cassette.values import Json, parse_object
 from pytest_replay.dialects.neutral import Chat, Message
 from pytest_replay.dialects.notes import system_message
+from pytest_replay.formats.values import Json, parse_object
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import conversation, replies_in, run_of
 from pytest_replay.importers.chats import labelled

@@ -3,21 +3,21 @@
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from pytest_replay.capture import side_traffic
-from pytest_replay.capture.bodies import fields_of
-from pytest_replay.capture.world import is_kept_header
 from pytest_replay.cassette.events import Body, Exchange, ModelCall, Response
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.secrets import cookies, credentials
-from pytest_replay.cassette.values import Json, parse_object
-from pytest_replay.compare.entries import without_loopback_port
+from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.cassette.redaction.secrets import cookies, credentials
+from pytest_replay.contract.entries import without_loopback_port
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, detect, read_request
 from pytest_replay.dialects.neutral import BadReply, Chat
+from pytest_replay.formats.http_bodies import fields_of
+from pytest_replay.formats.values import Json, parse_object
 from pytest_replay.importers import payloads
 from pytest_replay.importers.calls import CallLog, model_call
+from pytest_replay.session import side_traffic
+from pytest_replay.session.world import is_kept_header
 from pytest_replay.upstream.rewriting import body_of
-from pytest_replay.upstream.wire import Answer, Request
+from pytest_replay.upstream.wire import HttpReply, Request
 
 
 class Traffic(CallLog):
@@ -28,7 +28,7 @@ class Traffic(CallLog):
         self._scrubber = scrubber
         self.notes: dict[str, None] = {}
 
-    def exchange(self, request: Request, answer: Answer, seconds: float | None = None) -> None:
+    def exchange(self, request: Request, answer: HttpReply, seconds: float | None = None) -> None:
         """Both bodies are decoded. Raises ValueError or ReplayError for a model call that cannot be read."""
         jar = [*request.headers.get("cookie", "").split(";")]
         jar += [line.partition(";")[0] for line in answer.headers.get("set-cookie", "").split("\n")]
@@ -44,7 +44,7 @@ class Traffic(CallLog):
                 self._other(request, answer, fields)
 
     def _model_call(
-        self, request: Request, answer: Answer, dialect: Dialect, body: dict[str, Json], seconds: float | None
+        self, request: Request, answer: HttpReply, dialect: Dialect, body: dict[str, Json], seconds: float | None
     ) -> None:
         url = without_loopback_port(request.url)
         chat = read_request(dialect, url, body)
@@ -75,7 +75,7 @@ class Traffic(CallLog):
         )
         self.add(chat, call)
 
-    def _failed(self, chat: Chat, request: Request, answer: Answer) -> bool:
+    def _failed(self, chat: Chat, request: Request, answer: HttpReply) -> bool:
         """A redirect is no failure and no reply: the client follows it with a call of its own."""
         if not 0 < answer.status < 400:
             how = f"answered {answer.status}" if answer.status else "gave no reply"
@@ -83,7 +83,7 @@ class Traffic(CallLog):
             self.fail(chat, f"{who} {how}: {answer.content.decode(errors='replace')}")
         return not 0 < answer.status < 300
 
-    def _foreign_call(self, request: Request, answer: Answer, body: dict[str, Json] | None) -> None:
+    def _foreign_call(self, request: Request, answer: HttpReply, body: dict[str, Json] | None) -> None:
         """No dialect knows it, but a whole reply to a list of messages can still be read by its shape."""
         where = f"POST {request.host}{urlsplit(request.url).path}"
         chat = payloads.read_request(body)
@@ -100,7 +100,7 @@ class Traffic(CallLog):
                     return
         raise ValueError(f"{where} is a model call in a dialect that we do not know; a plugin can add one")
 
-    def _other(self, request: Request, answer: Answer, fields: Json) -> None:
+    def _other(self, request: Request, answer: HttpReply, fields: Json) -> None:
         headers = {name: value for name, value in answer.headers.items() if is_kept_header(name, request.method)}
         self.events.append(
             Exchange(

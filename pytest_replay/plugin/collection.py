@@ -1,42 +1,27 @@
 """Reads a test's marker, and makes one item of it for each case and candidate."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_replay.capture.functions import Target, target_of
-from pytest_replay.capture.rows import read_rows
 from pytest_replay.cassette import files
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.values import Json, canonical, digest
-from pytest_replay.compare.contract import Contract, contract_of
-from pytest_replay.compare.entries import Answer, Email, Entry, Http
-from pytest_replay.compare.prose import Similar
+from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.contract.entries import Answer, Email, Entry, Http
+from pytest_replay.contract.functions import Target, target_of
+from pytest_replay.contract.marker import Contract, contract_of
+from pytest_replay.contract.prose import Similar
+from pytest_replay.engine.candidates import Candidate
+from pytest_replay.engine.settings import Marked, Settings
+from pytest_replay.engine.store.suite_files import paths_of
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.rows.reading import read_rows
+from pytest_replay.formats.values import Json, canonical, digest
 from pytest_replay.plugin import internals
-from pytest_replay.plugin.candidates import Candidate
-from pytest_replay.plugin.settings import Settings
-from pytest_replay.plugin.tree import Key, paths_of
-from pytest_replay.upstream import embedding
+from pytest_replay.upstream.live import embedding
 
 _ROLE = pytest.StashKey[tuple[str, Candidate]]()
-
-
-@dataclass(frozen=True)
-class Marked:
-    """A marked test. `id` has no candidate suffix; `argument` selects the test from where pytest was run."""
-
-    id: str
-    argument: str
-    contract: Contract
-    functions: tuple[Target, ...]
-    golden: Path
-    place: Path  # of its cassette within a folder that holds the whole suite's
-    candidate: Candidate
-    key: Key
 
 
 class Collection:

@@ -15,14 +15,14 @@ from pytest_replay import hookspecs
 from pytest_replay.plugin import internals, options
 
 if TYPE_CHECKING:
-    from pytest_replay.capture.handle import ReplayRun
+    from pytest_replay.engine.settings import Settings
     from pytest_replay.plugin.collection import Collection
-    from pytest_replay.plugin.desk import Desk
+    from pytest_replay.plugin.hub import Hub
     from pytest_replay.plugin.interrupts import Interrupts
-    from pytest_replay.plugin.link import Controller, Workers
     from pytest_replay.plugin.runner import Runner
-    from pytest_replay.plugin.settings import Settings
     from pytest_replay.plugin.suite import Suite
+    from pytest_replay.plugin.xdist.link import Controller, Workers
+    from pytest_replay.session.handle import ReplayRun
 
 _NAME = "replay_divergence_session"
 
@@ -44,7 +44,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         )
     internals.stop_rewriting(early_config, "pytest_replay")
     if early_config.getini("replay_placeholder_keys"):  # before a conftest.py builds its client
-        from pytest_replay.upstream.keys import placeholder_keys
+        from pytest_replay.upstream.live.keys import placeholder_keys
 
         keys = ExitStack()
         keys.enter_context(placeholder_keys(aws=False))
@@ -72,13 +72,13 @@ class _Plugin:
         self._config = config
         self._chosen = options.given(config)["options"]
         self._controller: Controller | None = None  # in an xdist worker
-        self._woken: tuple[Settings, Desk] | None = None
+        self._woken: tuple[Settings, Hub] | None = None
         self._failed: list[pytest.TestReport] = []
         self._waking = threading.Lock()
 
     def start(self) -> None:
         if channel := getattr(self._config, "workerinput", {}).pop("replay_channel", None):
-            from pytest_replay.plugin.link import Controller
+            from pytest_replay.plugin.xdist.link import Controller
 
             self._controller = Controller(channel, self.interrupts.request)
         elif self._has_options and not self._config.option.help:
@@ -92,11 +92,11 @@ class _Plugin:
     def _has_suite(self) -> bool:
         return self._woken is not None and self._controller is None
 
-    def _wake(self) -> tuple["Settings", "Desk"]:
+    def _wake(self) -> tuple["Settings", "Hub"]:
         """A worker's first call may do it, from one of execnet's threads."""
-        from pytest_replay.plugin.desk import Desk
+        from pytest_replay.plugin.hub import Hub
         from pytest_replay.plugin.settings import settings_of
-        from pytest_replay.upstream.budget import Ledger
+        from pytest_replay.upstream.live.budget import Ledger
 
         with self._waking:
             if self._woken is None and self._controller:
@@ -104,11 +104,11 @@ class _Plugin:
                 self._woken = settings_of(self._config, desk.ledger), desk
             elif self._woken is None:
                 settings = settings_of(self._config, ledger := Ledger())
-                self._woken = settings, Desk(self._config, settings, ledger)
+                self._woken = settings, Hub(self._config, settings, ledger)
             return self._woken
 
     @property
-    def desk(self) -> "Desk":
+    def desk(self) -> "Hub":
         return (self._woken or self._wake())[1]
 
     @cached_property
@@ -146,7 +146,7 @@ class _Plugin:
 
     @cached_property
     def workers(self) -> "Workers":
-        from pytest_replay.plugin.link import Workers
+        from pytest_replay.plugin.xdist.link import Workers
 
         return Workers(lambda: self.desk)
 

@@ -8,21 +8,21 @@ from typing import Any
 
 import pytest
 
-from pytest_replay.capture import guard
-from pytest_replay.capture.handle import ReplayRun
-from pytest_replay.capture.session import Captured, Session
-from pytest_replay.capture.setup import Setup
-from pytest_replay.compare.contract import Contract
+from pytest_replay.contract.marker import Contract
+from pytest_replay.engine.run_maker import Skipped
+from pytest_replay.intercept import guard
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import id_without_candidate
-from pytest_replay.plugin.desk import Desk
+from pytest_replay.plugin.hub import Hub
 from pytest_replay.plugin.interrupts import Interrupts
-from pytest_replay.plugin.runs import Skipped
-from pytest_replay.upstream.keys import placeholder_keys
+from pytest_replay.session.handle import ReplayRun
+from pytest_replay.session.session import Captured, Session
+from pytest_replay.session.setup import Setup
+from pytest_replay.upstream.live.keys import placeholder_keys
 
 
 @dataclass
-class Trace:
+class TestLog:
     """What the runs of one test leave for its report."""
 
     item: pytest.Item
@@ -34,7 +34,7 @@ class Trace:
 
 @dataclass
 class _Running:
-    trace: Trace
+    trace: TestLog
     session: Session
     nodeid: str  # as reported, with the candidate
     failure: str | None = None
@@ -44,11 +44,11 @@ class _Running:
 class Executor:
     """In a session that `goes_live`, a run that is stale offline is followed by a live one."""
 
-    def __init__(self, desk: Desk, interrupts: Interrupts, *, goes_live: bool) -> None:
+    def __init__(self, desk: Hub, interrupts: Interrupts, *, goes_live: bool) -> None:
         self._desk, self._interrupts, self._goes_live = desk, interrupts, goes_live
         self._running: _Running | None = None
 
-    def execute(self, trace: Trace, setup: Setup) -> Captured:
+    def execute(self, trace: TestLog, setup: Setup) -> Captured:
         """Raises Skipped where there is nothing to judge."""
         self._interrupts.check()
         if not setup.offline:
@@ -68,7 +68,7 @@ class Executor:
         trace.raised = None if setup.offline else failure
         return replace(captured, run=replace(captured.run, failure=failure))
 
-    def _guarded(self, trace: Trace, setup: Setup) -> _Running:
+    def _guarded(self, trace: TestLog, setup: Setup) -> _Running:
         item = trace.item
         # An application that is re-routed needs no key of its own, though its client may insist on one.
         rerouted = setup.swap is not None and any("/" in new for new in setup.swap.models.values())
@@ -77,7 +77,7 @@ class Executor:
         try:
             with (
                 placeholder_keys(aws=setup.offline) if setup.offline or rerouted else nullcontext(),
-                internals.named(item, id_without_candidate(item)),  # which a seed or a thread's id may come from
+                internals.with_node_id(item, id_without_candidate(item)),  # which a seed or a thread's id may come from
                 guard.guarding(running.session),
             ):
                 trace.reports = internals.run_once(item, running.finishers)
@@ -123,7 +123,7 @@ class Executor:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         if not (running := self._running):
             return (yield)
-        with internals.named(item, running.nodeid):
+        with internals.with_node_id(item, running.nodeid):
             report = yield
         if call.excinfo and (report.failed or (call.when == "call" and hasattr(report, "wasxfail"))):
             running.failure = running.failure or call.excinfo.exconly(tryshort=True)
@@ -138,7 +138,7 @@ class Executor:
             return (yield)
         if report.failed:
             running.failure = running.failure or "a subtest failed"
-        with internals.named(running.trace.item, running.nodeid):
+        with internals.with_node_id(running.trace.item, running.nodeid):
             return (yield)
 
     def pytest_runtest_logstart(self) -> None:

@@ -92,7 +92,7 @@ def copy_of(item: pytest.Function, suffix: str) -> pytest.Function:
 
 
 @contextmanager
-def named(item: pytest.Item, nodeid: str) -> Iterator[None]:
+def with_node_id(item: pytest.Item, nodeid: str) -> Iterator[None]:
     before = item.nodeid
     _rename(item, nodeid)
     try:

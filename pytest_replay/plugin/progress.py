@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from pytest_replay.plugin.desk import Desk
-from pytest_replay.plugin.settings import Settings
-from pytest_replay.plugin.status import Status
+from pytest_replay.engine.settings import Settings
+from pytest_replay.plugin.hub import Hub
+from pytest_replay.plugin.status import StatusLine
 
 # Seconds before the first line, and between lines.
 _ON_TERMINAL = (2.0, 0.5)
@@ -17,7 +17,7 @@ _IN_LOG = (15.0, 30.0)
 
 
 class Progress:
-    def __init__(self, settings: Settings, desk: Desk) -> None:
+    def __init__(self, settings: Settings, desk: Hub) -> None:
         self._budget, self._desk = settings.network.budget, desk
         self._clock = time.monotonic  # kept here, where a test that freezes the clock does not replace it
         self._started = self._clock()
@@ -62,7 +62,7 @@ class Progress:
                 over.set()
                 ticker.join()
 
-    def _tick(self, session: pytest.Session, status: Status, over: threading.Event) -> None:
+    def _tick(self, session: pytest.Session, status: StatusLine, over: threading.Event) -> None:
         wait, step = _ON_TERMINAL if status.redrawn else _IN_LOG
         while not over.wait(wait):
             wait = step
@@ -71,10 +71,10 @@ class Progress:
                 status.show(f"replay: {self._done}/{session.testscollected} tests, {self.spent()}")
 
 
-def _status(config: pytest.Config) -> Status | None:
+def _status(config: pytest.Config) -> StatusLine | None:
     if not config.pluginmanager.has_plugin("terminalreporter") or config.get_verbosity() < -1:
         return None
     try:
-        return Status(config)
+        return StatusLine(config)
     except (OSError, ValueError):
         return None

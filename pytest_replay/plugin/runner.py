@@ -10,27 +10,28 @@ from typing import Any
 import pytest
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.compare.result import Result
+from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.engine.run_maker import Skipped
+from pytest_replay.engine.settings import Settings
+from pytest_replay.engine.trial import Trial
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.wording import cut
+from pytest_replay.judging.result import Result
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import Collection
-from pytest_replay.plugin.desk import Desk
-from pytest_replay.plugin.execution import Executor, Trace
+from pytest_replay.plugin.execution import Executor, TestLog
+from pytest_replay.plugin.hub import Hub
 from pytest_replay.plugin.interrupts import Interrupts
-from pytest_replay.plugin.junit import properties_of_test
-from pytest_replay.plugin.runs import Skipped
-from pytest_replay.plugin.settings import Settings
-from pytest_replay.plugin.trial import Trial
-from pytest_replay.report.terminal import failure_text
-from pytest_replay.report.text import cut
-from pytest_replay.upstream import litellm_process
+from pytest_replay.report.advice import PytestAdvice
+from pytest_replay.report.junit import properties_of_test
+from pytest_replay.report.terminal.results import failure_text
+from pytest_replay.upstream.live import litellm_process
 
 _Reports = dict[Any, pytest.TestReport]  # by phase
 
 
 class Runner:
-    def __init__(self, settings: Settings, collection: Collection, desk: Desk, interrupts: Interrupts) -> None:
+    def __init__(self, settings: Settings, collection: Collection, desk: Hub, interrupts: Interrupts) -> None:
         self._settings = replace(settings, network=replace(settings.network, on_reply=self._count_call))
         self._collection, self._desk, self._interrupts = collection, desk, interrupts
         self.executor = Executor(desk, interrupts, goes_live=settings.compares_live)
@@ -38,7 +39,7 @@ class Runner:
     def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        result = self._result(trace := Trace(item))
+        result = self._result(trace := TestLog(item))
         reports: _Reports = {report.when: report for report in trace.reports}
         reports = reports or {when: _report(item, when, None) for when in ("setup", "teardown")}
         if result:
@@ -53,7 +54,7 @@ class Runner:
                 hooks.pytest_runtest_logreport(report=reports[when])
         hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
-    def _result(self, trace: Trace) -> Result | None:
+    def _result(self, trace: TestLog) -> Result | None:
         """None for a test that is skipped."""
         try:
             with self._interrupts.noting_sigint():
@@ -68,12 +69,19 @@ class Runner:
             message = "pytest-replay-divergence could not judge this test:\n" + "".join(lines)
         return Result(*self._collection.names_of(trace.item), "error", message=Scrubber(os.environ).text(message))
 
-    def _judged(self, trace: Trace) -> Result | None:
+    def _judged(self, trace: TestLog) -> Result | None:
         test = self._collection.marked(trace.item)
         if self._collection.has_errors and self._settings.mode != "offline":  # xdist goes on where pytest stops
             raise ReplayError("another test's marker is wrong, so nothing is paid for until it is put right")
         peers = partial(self._collection.statistical_tests, trace.item.session.items)
-        trial = Trial(test, self._settings, self._desk.tree, partial(self.executor.execute, trace), peers)
+        trial = Trial(
+            test,
+            self._settings,
+            self._desk.tree,
+            partial(self.executor.execute, trace),
+            peers,
+            PytestAdvice(test, self._settings),
+        )
         try:
             result = trial.result()
         except Skipped:
@@ -88,7 +96,7 @@ class Runner:
         trace.reports = judged  # the traceback to show is that of the run that failed
         return result
 
-    def _handed_in(self, trace: Trace, result: Result, reports: _Reports) -> Result:
+    def _handed_in(self, trace: TestLog, result: Result, reports: _Reports) -> Result:
         """The result goes to the desk, and not with pytest's reports, which other plugins store."""
         try:
             self._desk.add(_applied(trace, result, reports))
@@ -105,7 +113,7 @@ class Runner:
         litellm_process.stop()
 
 
-def _applied(trace: Trace, result: Result, reports: _Reports) -> Result:
+def _applied(trace: TestLog, result: Result, reports: _Reports) -> Result:
     """Makes `reports` say what `result` does."""
     item, raised = trace.item, trace.raised
     if result.verdict == "error" and raised and not any(words in raised for words in ("pytest-replay", "cannot carry")):

@@ -1,29 +1,27 @@
 """The options and ini keys, checked, before anything is paid for."""
 
 import math
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import pytest
 
-from pytest_replay.capture.setup import Network
-from pytest_replay.cassette.codec import from_data, to_data
 from pytest_replay.cassette.events import Swap
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.store import DEFAULT_FOLDER
-from pytest_replay.compare.statistical import Gate, GateName
+from pytest_replay.dialects.edits import target
+from pytest_replay.engine import candidates
+from pytest_replay.engine.candidates import Candidate
+from pytest_replay.engine.settings import Mode, Settings
+from pytest_replay.engine.store.stored import DEFAULT_FOLDER
 from pytest_replay.errors import ReplayError
-from pytest_replay.plugin import candidates, options
-from pytest_replay.plugin.candidates import Candidate
+from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.judging.gates.statistical import Gate, GateName
+from pytest_replay.plugin import options
 from pytest_replay.report.files import check_path
-from pytest_replay.upstream.budget import Books, Budget, Ledger, unknown_price
-from pytest_replay.upstream.prices import Prices
-from pytest_replay.upstream.swaps import target
-
-Mode = Literal["offline", "record", "rerecord", "live", "changed", "from"]
+from pytest_replay.session.setup import Network
+from pytest_replay.upstream.live.budget import Books, Budget, Ledger, unknown_price
+from pytest_replay.upstream.live.prices import Prices
 
 _DEFAULT_NAMES = {
     "offline": "offline",
@@ -32,48 +30,6 @@ _DEFAULT_NAMES = {
     "live": "live",
     "changed": "live",
 }
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The paths are the controller's, in an xdist worker too, which only names them in messages."""
-
-    mode: Mode
-    candidates: tuple[Candidate, ...]
-    accept: bool
-    runs: int | None
-    here: Path
-    root: Path
-    cassettes: Path | None
-    out: Path
-    source: Path | None  # the folder of --replay-from
-    reports: tuple[Path, ...]
-    network: Network
-    gate: Gate
-    diagnose: bool
-    audit: bool
-    shard: tuple[int, int] | None
-
-    @property
-    def calls_models(self) -> bool:
-        return self.mode not in ("offline", "from")
-
-    @property
-    def compares_live(self) -> bool:
-        return self.mode in ("live", "changed")
-
-    @property
-    def has_candidate_runs(self) -> bool:
-        return self.compares_live or self.mode == "from"
-
-    @property
-    def shown_api_base(self) -> str | None:
-        """Without the password that it may hold."""
-        return self.network.api_base and Scrubber(os.environ).text(self.network.api_base)
-
-    def shown(self, path: Path) -> str:
-        """The path as the user would type it."""
-        return (path.relative_to(self.here) if path.is_relative_to(self.here) else path).as_posix()
 
 
 @dataclass(frozen=True)

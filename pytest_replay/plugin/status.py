@@ -13,7 +13,7 @@ _BELOW = "\x1bD\x1b7\r{}\x1b[K\x1b8\x1bM"
 _ERASE_BELOW = "\x1b[J"
 
 
-class Status:
+class StatusLine:
     """A terminal has one row, below pytest's, that is `redrawn`. A log gets whole lines.
 
     Make it while nothing is captured. Raises OSError or ValueError where the output is no real file.

@@ -6,20 +6,21 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from pytest_replay.cassette.files import shown
-from pytest_replay.compare.suite import CandidateOutcome, Outcome, Shard, outcome_of
+from pytest_replay.engine.settings import Settings
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.wording import plural
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, outcome_of
 from pytest_replay.plugin import internals, neighbours
-from pytest_replay.plugin.advice import selection, suite_advice
-from pytest_replay.plugin.desk import Desk
-from pytest_replay.plugin.header import header_lines
-from pytest_replay.plugin.junit import properties_of_suite
+from pytest_replay.plugin.hub import Hub
 from pytest_replay.plugin.progress import Progress
-from pytest_replay.plugin.settings import Settings
-from pytest_replay.report.audit import audit_lines
+from pytest_replay.report.advice import suite_advice
 from pytest_replay.report.files import write_report
+from pytest_replay.report.junit import properties_of_suite
 from pytest_replay.report.statistics import gate_lines
-from pytest_replay.report.terminal import summary_lines
-from pytest_replay.report.text import plural, safe
+from pytest_replay.report.terminal.audit import audit_lines
+from pytest_replay.report.terminal.header import header_lines
+from pytest_replay.report.terminal.results import summary_lines
+from pytest_replay.report.text import safe
 
 SUITE_ITEM = "replay::suite"
 _DIAGNOSE = "To learn whether the model, the prompt, your code or chance is the cause, add --replay-diagnose"
@@ -29,9 +30,9 @@ _INTERRUPTED = "pytest was interrupted"
 
 
 class Suite:
-    def __init__(self, config: pytest.Config, settings: Settings, desk: Desk) -> None:
+    def __init__(self, config: pytest.Config, settings: Settings, desk: Hub) -> None:
         self._settings, self._desk, self._results = settings, desk, desk.results
-        self._selection = selection(config)
+        self._selection = _selection(config)
         self._outcome: Outcome | None = None
         self._lines: list[str] = []
         self._cut_short: str | None = None
@@ -175,3 +176,10 @@ def _report_suite_item(session: pytest.Session, failure: str) -> None:
         report = pytest.TestReport(SUITE_ITEM, location, {}, "failed" if text else "passed", text, when)
         hooks.pytest_runtest_logreport(report=report)
     hooks.pytest_runtest_logfinish(nodeid=SUITE_ITEM, location=location)
+
+
+def _selection(config: pytest.Config) -> list[str]:
+    """The arguments that chose this run's tests."""
+    paths = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
+    filters = {"-k": config.getoption("keyword"), "-m": config.getoption("markexpr")}
+    return [*paths, *(word for option, text in filters.items() if text for word in (option, text))]

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pytest_replay.cassette.codec import from_data
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.permutation import Sample
-from pytest_replay.compare.result import Difference, Result
-from pytest_replay.compare.suite import Outcome
+from pytest_replay.formats.codec import from_data
+from pytest_replay.formats.values import Json
+from pytest_replay.judging.gates.suite import Outcome
+from pytest_replay.judging.result import Difference, Result
+from pytest_replay.judging.sample import Sample
 
 _MOST_SHARDS = 100_000
 

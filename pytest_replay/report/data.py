@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass, fields, is_dataclass, replace
 
-from pytest_replay.cassette.codec import from_data
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.result import Result
-from pytest_replay.compare.suite import CandidateOutcome, Outcome, Shard, checked
+from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.formats.codec import from_data
+from pytest_replay.formats.values import Json
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, checked
+from pytest_replay.judging.result import Result
 from pytest_replay.report.groups import Group, groups_of
 from pytest_replay.report.statistics import decision, gate_lines
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from pytest_replay.compare.suite import CandidateOutcome, Shard
-from pytest_replay.report.text import listed, plural, short_name
+from pytest_replay.formats.wording import listed, plural
+from pytest_replay.judging.gates.suite import CandidateOutcome, Shard
+from pytest_replay.report.text import short_name
 
 Standing: TypeAlias = Literal["fails", "no answer", "weak pass", "passes"]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.suite import Outcome
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json
 from pytest_replay.hookspecs import provided
+from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.report import markdown
 from pytest_replay.report.data import report_data
 

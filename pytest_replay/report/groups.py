@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from pytest_replay.compare.result import Difference, Result
-from pytest_replay.compare.suite import CandidateOutcome
+from pytest_replay.judging.gates.suite import CandidateOutcome
+from pytest_replay.judging.result import Difference, Result
 from pytest_replay.report.text import place_text
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.result import WORST_FIRST, Effort, Result
-from pytest_replay.compare.suite import CandidateOutcome, Outcome
+from pytest_replay.formats.values import Json
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
+from pytest_replay.judging.result import WORST_FIRST, Effort, Result
 from pytest_replay.report.data import outcome_from
 from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
 from pytest_replay.report.markdown_text import code, folded, row, sentence
 from pytest_replay.report.statistics import gate_lines, p_text
-from pytest_replay.report.terminal import difference_text, failure_text
-from pytest_replay.report.text import cut, place_text, plural, seconds_text, short_name
+from pytest_replay.report.terminal.results import difference_text, failure_text
+from pytest_replay.report.text import place_text, seconds_text, short_name
 
 # A comment may have 65,536 characters and a job summary 1 MiB. The rest is room for a workflow's own lines.
 MOST_BYTES = 60_000

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.compare.result import Result
-from pytest_replay.compare.statistical import horizon
-from pytest_replay.compare.suite import CandidateOutcome, Outcome, checked
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.wording import listed
+from pytest_replay.judging.gates.statistical import horizon
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, checked
+from pytest_replay.judging.result import Result
 from pytest_replay.report.damage import damage
 from pytest_replay.report.data import FORMAT, unchecked_from
-from pytest_replay.report.text import listed
 
 _SMALLER_PART = (
     "it was judged in a part of the suite, on fewer runs than the whole asks for, which raises the chance of a "

@@ -1,8 +1,9 @@
 """The steps that broke a rule, as lines."""
 
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.result import Difference
-from pytest_replay.report.text import commit_text, cut
+from pytest_replay.formats.values import Json
+from pytest_replay.formats.wording import cut
+from pytest_replay.judging.result import Difference
+from pytest_replay.report.text import commit_text
 
 _MOST_STEPS = 8
 

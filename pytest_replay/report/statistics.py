@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.compare.result import Evidence, Result
-from pytest_replay.compare.statistical import STEADY_LEVEL, SUITE_LEVEL, Figures
-from pytest_replay.compare.suite import CandidateOutcome, Shard
+from pytest_replay.formats.wording import cut, listed, plural
+from pytest_replay.judging.gates.statistical import STEADY_LEVEL, SUITE_LEVEL, Figures
+from pytest_replay.judging.gates.suite import CandidateOutcome, Shard
+from pytest_replay.judging.result import Evidence, Result
 from pytest_replay.report.decisions import decided
-from pytest_replay.report.text import cut, listed, place_text, plural, short_name
+from pytest_replay.report.text import place_text, short_name
 
 _MOST_TESTS = 5
 

@@ -3,10 +3,10 @@
 import json
 import os.path
 import re
-from collections.abc import Sequence
 
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.result import Difference, Result
+from pytest_replay.formats.values import Json
+from pytest_replay.formats.wording import cut
+from pytest_replay.judging.result import Difference, Result
 
 _CONTROLS = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _INDEX = re.compile(r"\.\d+(?=\.|$)")
@@ -16,10 +16,6 @@ _WIDTH = 90
 def safe(text: str) -> str:
     """One line, with no character that a terminal would obey."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def cut(text: str, width: int = _WIDTH) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def value_text(value: Json) -> str:
@@ -39,16 +35,8 @@ def commit_text(name: str, fields: dict[str, Json]) -> str:
     return f"{name}({', '.join(shown)})"
 
 
-def plural(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'' if count == 1 else 's'}"
-
-
 def seconds_text(seconds: float) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def short_name(result: Result) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_replay.cassette.codec import from_data, to_data
 from pytest_replay.cassette.events import Body, Event, Exchange, ModelCall, Response, ToolCall
-from pytest_replay.cassette.redact import Scrubber
-from pytest_replay.cassette.values import Json, parse_object
+from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.dialects.base import named
 from pytest_replay.dialects.neutral import BadReply
+from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.formats.values import Json, parse_object
 
 _OUR_OWN_WORDS = {"phase", "source", "function", "response"}
 

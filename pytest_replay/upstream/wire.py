@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
-from pytest_replay.cassette.values import Json
+from pytest_replay.formats.values import Json
 
 
 def header_dict(pairs: Iterable[tuple[str | bytes, str | bytes]]) -> dict[str, str]:
@@ -63,7 +63,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpReply:
     """A whole reply with its content decoded. Status 0 is a failed connection, and `content` says why."""
 
     status: int
@@ -99,4 +99,4 @@ class Send:
     changed: Request | None = None
 
 
-Action: TypeAlias = Answer | Future[Answer] | Send
+Action: TypeAlias = HttpReply | Future[HttpReply] | Send

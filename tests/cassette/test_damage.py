@@ -8,10 +8,10 @@ import pytest
 
 from pytest_replay.cassette import files, format
 from pytest_replay.cassette.events import Cassette, Commit, Run
-from pytest_replay.cassette.limits import OverLimit
-from pytest_replay.cassette.plain import plain
 from pytest_replay.cli.main import main
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.limits import OverLimit
+from pytest_replay.formats.plain import plain
 from tests.cassette.mutations import mutated, whole
 from tests.scripts import write_test
 

@@ -17,10 +17,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_replay.cassette import files, folders, store
+from pytest_replay.cassette import files, folders
 from pytest_replay.cassette.events import Cassette, Commit, Run
 from pytest_replay.cli import prune
 from pytest_replay.cli.main import main
+from pytest_replay.engine.store.stored import Stored, candidate_path, save_candidate
 from pytest_replay.errors import ReplayError
 from tests.cli.terminal import COMMAND
 from tests.scripts import write_test
@@ -36,8 +37,8 @@ def cassette(amount, test="test_shop.py::test_refund"):
 
 def compare(amount=2, name="new"):
     place = GOLDEN.relative_to("cassettes")
-    store.save_candidate(Path(".replay"), place, cassette(amount), name, GOLDEN, "diverged")
-    return store.candidate_path(Path(".replay"), name, place)
+    save_candidate(Path(".replay"), place, cassette(amount), name, GOLDEN, "diverged")
+    return candidate_path(Path(".replay"), name, place)
 
 
 @pytest.fixture
@@ -98,7 +99,7 @@ def test_a_kill_at_any_line_of_accept_loses_nothing_and_accepting_again_finishes
 def test_a_kill_at_any_line_of_prune_leaves_each_file_whole_or_gone(here, monkeypatch):
     Path("test_shop.py").write_text("def test_refund(): ...")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    found = prune.collected("census", [])
+    found = prune.collected("list_tests", [])
     monkeypatch.setattr(prune, "collected", lambda *_: found)  # collecting once is enough
     gone = {GOLDEN.with_stem(name): cassette(3, f"test_shop.py::{name}") for name in ("test_a", "test_b")}
     seen = set()
@@ -218,7 +219,7 @@ def test_of_processes_that_accept_at_once_exactly_one_does(here, locking, monkey
         except ReplayError as error:
             return 2 if "has changed since it was read" in str(error) else 3
 
-    read = [store.Stored.read(compare(amount, f"m{amount}")) for amount in range(2, 6)]
+    read = [Stored.read(compare(amount, f"m{amount}")) for amount in range(2, 6)]
     monkeypatch.setattr(Path, "replace", slowly)
     statuses = [wait() for wait in [forked(lambda stored=stored: accept(stored)) for stored in read]]
     assert sorted(statuses) == [0, 2, 2, 2] and files.read(GOLDEN) == cassette(2 + statuses.index(0))

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from pytest_replay.cassette import events, files, format
 from pytest_replay.cassette.events import Body, Cassette, Response, Run, Swap, ToolCall, Usage
-from pytest_replay.cassette.values import canonical
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import canonical
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 awkward = st.sampled_from(["$part", "$$part", "type", "\u2028", "\ud800", "<<<<<<< x\n", "long " * 30, "\r\n"])

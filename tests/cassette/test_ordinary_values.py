@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_replay.cassette.redact import MARK, Scrubber
-from pytest_replay.cassette.secrets import credentials
+from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
+from pytest_replay.cassette.redaction.secrets import credentials
 from tests.scripts import write_test
 
 

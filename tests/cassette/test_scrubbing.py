@@ -2,8 +2,8 @@
 
 import random
 
-from pytest_replay.cassette.redact import MARK, Scrubber
-from pytest_replay.cassette.values import canonical
+from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
+from pytest_replay.formats.values import canonical
 
 
 def test_each_of_many_similar_secrets_is_scrubbed_wherever_it_stands():

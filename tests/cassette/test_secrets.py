@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from pytest_replay.cassette.redact import MARK, Scrubber
+from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
 from tests.project import KEY
 from tests.scripts import refund, write_test
 from tests.servers import Raw

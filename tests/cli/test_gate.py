@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from pytest_replay.cli.main import main
-from pytest_replay.cli.recordings import read_recordings
-from pytest_replay.compare.recordings import compare_sets
-from pytest_replay.compare.suite import outcome_of
+from pytest_replay.cli.recordings import read_with_notes
+from pytest_replay.engine.recordings import compare_sets
+from pytest_replay.judging.gates.suite import outcome_of
 from tests.dialects import recorded
 from tests.scripts import write_test
 
@@ -20,13 +20,13 @@ REASONING, PLAIN = (RUNS / f"grok-4-1-fast-{kind}-airline" for kind in ("reasoni
 
 @pytest.fixture(scope="module")
 def read_once():
-    return functools.cache(read_recordings)
+    return functools.cache(read_with_notes)
 
 
 @pytest.fixture
 def diff(tmp_path, monkeypatch, read_once):
     recorded.require()
-    monkeypatch.setattr("pytest_replay.cli.diff.read_recordings", read_once)
+    monkeypatch.setattr("pytest_replay.cli.diff.read_with_notes", read_once)
 
     def run(golden, candidate):
         report, commits = tmp_path / "report.json", [f"--commits={name}" for name in WRITES]
@@ -53,7 +53,7 @@ def test_a_steadier_model_passes_and_the_summary_says_what_is_not_ruled_out(diff
 
 def test_a_model_passes_against_itself_where_the_strict_gate_fails_it():
     recorded.require()
-    tasks, outcomes = read_recordings(RUNS / "gpt-4o-airline.json").cassettes, []
+    tasks, outcomes = read_with_notes(RUNS / "gpt-4o-airline.json").cassettes, []
     for trial in range(4):
         golden = [replace(task, runs=task.runs[:trial] + task.runs[trial + 1 :]) for task in tasks]
         candidate = [replace(task, runs=(task.runs[trial],)) for task in tasks]

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Origin, Run
-from pytest_replay.cli.sources import Source
+from pytest_replay.engine.store.test_source import ModuleSource
 from tests.cli.terminal import Terminal
 from tests.scripts import write_test
 
@@ -194,7 +194,7 @@ def test_a_replay_dir_that_other_projects_may_share_keeps_their_cassettes(projec
 )
 def test_the_source_shows_tests_that_another_machine_may_have(tmp_path, text, test, may_exist):
     (path := tmp_path / "test_x.py").write_text(text)
-    assert Source(path).may_define(test.split(".")) == may_exist
+    assert ModuleSource(path).may_define(test.split(".")) == may_exist
 
 
 @pytest.mark.parametrize(
@@ -214,4 +214,4 @@ def test_the_source_shows_tests_that_another_machine_may_have(tmp_path, text, te
 def test_cases_from_a_constant_are_the_same_everywhere(tmp_path, before, cases, is_fixed):
     path = tmp_path / "test_x.py"
     path.write_text(f'{before}\n@pytest.mark.parametrize("n", {cases})\ndef test_a(n): ...')
-    assert Source(path).spells_out(["test_a"], ["n"]) == is_fixed
+    assert ModuleSource(path).spells_out(["test_a"], ["n"]) == is_fixed

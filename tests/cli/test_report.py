@@ -7,8 +7,8 @@ import pytest
 
 from pytest_replay import Never
 from pytest_replay.cli.main import main
-from pytest_replay.compare.suite import Shard
-from tests.plugin.test_gate import STATISTICAL, amounts, judged, record
+from pytest_replay.judging.gates.suite import Shard
+from tests.engine.test_gate import STATISTICAL, amounts, judged, record
 from tests.report.samples import compared, data_of, support
 
 FIGURES = ("passed", "noise", "excess", "p_value", "steady_p_value", "horizon", "message", "decision")

@@ -6,7 +6,7 @@ import termios
 
 import pytest
 
-from pytest_replay.cassette.store import Stored
+from pytest_replay.engine.store.stored import Stored
 from tests.cli.terminal import Terminal
 from tests.scripts import GOLDEN, LOOK, TOLERANCES, email, refund, write_test
 

@@ -10,9 +10,9 @@ import pytest
 
 from pytest_replay.cassette.events import Run
 from pytest_replay.cli.main import main
+from pytest_replay.engine.turns import caller, endpoint
+from pytest_replay.engine.turns.tools import inferred_tools
 from pytest_replay.importers import conversation
-from pytest_replay.turns import candidate, endpoint
-from pytest_replay.turns.tools import inferred_tools
 from tests import wires
 from tests.importers.samples import TOOLS, chat, interaction, lines, refunding
 from tests.project import Outcome
@@ -27,7 +27,7 @@ GOLDEN = chat(ORDER, REFUND, EMAIL)
 @pytest.fixture
 def run(provider, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(candidate, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(caller, "_FIRST_PAUSE", 0.001)
 
     def run(script, *arguments, golden=(GOLDEN,)):
         provider.scripts["new"], report = script, tmp_path / "report.json"
@@ -173,8 +173,8 @@ def test_a_rate_limit_is_waited_out_for_as_long_as_the_server_asks(run, monkeypa
     async def sleep(seconds):
         clock[0] += seconds
 
-    monkeypatch.setattr(candidate, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    monkeypatch.setattr(candidate, "asyncio", type("Asyncio", (), {"sleep": sleep, "Event": candidate.asyncio.Event}))
+    monkeypatch.setattr(caller, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(caller, "asyncio", type("Asyncio", (), {"sleep": sleep, "Event": caller.asyncio.Event}))
     run(lambda request: refusals.pop(0) if refusals else acting()(request), "--concurrency=1").expect("same")
     assert 7 <= clock[0] < 8
 

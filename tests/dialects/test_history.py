@@ -2,10 +2,10 @@
 
 import json
 
-from pytest_replay.cassette.values import parse_object
-from pytest_replay.compare.tool_results import new_results
 from pytest_replay.dialects.base import detect, named
 from pytest_replay.dialects.history import last_messages
+from pytest_replay.formats.values import parse_object
+from pytest_replay.judging.tool_results import new_results
 from tests.dialects import recorded
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pytest_replay.cassette.values import parse_object
 from pytest_replay.dialects import BadReply
 from pytest_replay.dialects.base import detect
+from pytest_replay.formats.values import parse_object
 from tests.dialects import recorded
 
 OTHER_WIRES = ("bedrock-invoke/", "cohere/", "openai-legacy-completions/", "ollama-native/openllmetry")

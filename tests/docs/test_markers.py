@@ -102,7 +102,7 @@ def test_the_audit(shop, provider, audit):
 
 @runs("prose.md", test="Similar(0.7)")
 def test_prose_that_the_code_changed_diverges_with_no_model_asked(shop, test):
-    """tests/plugin/test_prose.py has the cases in which the two models are asked."""
+    """tests/engine/test_prose.py has the cases in which the two models are asked."""
     shop.edit("shop.py", "def send_email(to, body)", 'def send_email(to, body, subject="Order 1042", footer="")')
     write_test(shop, test)
     shop.record()

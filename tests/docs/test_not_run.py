@@ -13,7 +13,7 @@ from tests.docs.shell import commands
 NOT_RUN = {
     ("README.md", "pip install"): "it needs a package registry; .ci/installed.py installs the package",
     ("prose.md", "pip install"): "it needs a package registry; `make test` installs this extra",
-    ("scale.md", "--tx ssh="): "it needs other hosts; tests/plugin/test_hosts.py uses network namespaces",
+    ("scale.md", "--tx ssh="): "it needs other hosts; tests/plugin/xdist/test_hosts.py uses network namespaces",
 }
 
 

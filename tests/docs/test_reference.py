@@ -9,9 +9,10 @@ import pytest
 
 import pytest_replay
 from pytest_replay import dialects, hookspecs, importers
-from pytest_replay.cassette import events, limits
+from pytest_replay.cassette import events
 from pytest_replay.cassette import format as cassette_format
-from pytest_replay.compare.contract import Contract
+from pytest_replay.contract.marker import Contract
+from pytest_replay.formats import limits
 from tests.docs.pages import PAGES, ROOT, blocks, runs_all, section, text_of
 from tests.docs.parsers import command_parsers, flags_of, ini_keys, pytest_flags
 

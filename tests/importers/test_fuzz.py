@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pytest_replay.capture.rows import read_rows
 from pytest_replay.cli.main import main
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.rows.reading import read_rows
 from tests.importers import test_formats as formats
 from tests.importers import test_misreads as misreads
 from tests.importers.fuzzing import damaged

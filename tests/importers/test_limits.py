@@ -7,8 +7,8 @@ import brotli
 import pytest
 import yaml
 
-from pytest_replay.cassette.limits import MEGABYTE
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.limits import MEGABYTE
 from pytest_replay.importers.reading import read_recordings
 from tests.importers.fuzzing import nested
 from tests.importers.samples import GENAI, exchanges, interaction, otlp, span

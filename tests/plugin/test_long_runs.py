@@ -15,7 +15,7 @@ import pexpect
 import pyte
 import pytest
 
-from tests.plugin.test_gate import record
+from tests.engine.test_gate import record
 from tests.scripts import refund
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "replay_divergence", "-p", "no:cacheprovider"]

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.plugin.test_gate import STATISTICAL, amounts, figures, judged, record
+from tests.engine.test_gate import STATISTICAL, amounts, figures, judged, record
 from tests.scripts import GOLDEN, LOOK, email, refund, write_test
 
 BOTH = ["--replay-model=good", "--replay-model=bad"]
@@ -194,7 +194,7 @@ def test_a_plugin_that_patches_sockets_too_does_not_lift_our_guard(project, opti
         "test_it.py",
         HEAD
         + """
-        from pytest_replay.capture import session
+        from pytest_replay.session import session
 
         session.is_loopback = lambda host: host != "127.0.0.2"  # which stands for a host elsewhere
         BEFORE = socket.socket.connect, socket.getaddrinfo

@@ -5,7 +5,7 @@ import sys
 import pexpect
 import pytest
 
-from tests.plugin.test_gate import STATISTICAL, amounts, record
+from tests.engine.test_gate import STATISTICAL, amounts, record
 from tests.scripts import refund, write_test
 
 BOTH = ["--replay-model=good", "--replay-model=bad"]

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pytest_replay import Ignore, Judge, Normalized, Similar, Unordered, Within
 from pytest_replay.cassette import events, files, format
-from pytest_replay.cassette.codec import to_data
-from pytest_replay.compare.stored import stored_arguments
+from pytest_replay.contract.stored import stored_arguments
+from pytest_replay.formats.codec import to_data
 
 FOLDER = Path(__file__).with_name("format1")
 SAMPLE = FOLDER / "fields.jsonl"

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from pytest_replay import Never
 from pytest_replay.cassette.events import Commit, Input, Run
-from pytest_replay.compare.result import Effort
-from pytest_replay.compare.suite import Shard
+from pytest_replay.judging.gates.suite import Shard
+from pytest_replay.judging.result import Effort
 from pytest_replay.report.html import render
 from tests.importers.samples import chat, lines
 from tests.needs import need

@@ -9,8 +9,8 @@ import cmarkgfm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_replay.compare.result import Departure, Difference, Result
-from pytest_replay.compare.suite import Shard, outcome_of
+from pytest_replay.judging.gates.suite import Shard, outcome_of
+from pytest_replay.judging.result import Departure, Difference, Result
 from pytest_replay.report.data import report_data
 from pytest_replay.report.markdown import render
 from pytest_replay.report.text import safe

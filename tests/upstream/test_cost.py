@@ -5,8 +5,8 @@ import json
 import pytest
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.upstream import prices
-from pytest_replay.upstream.prices import Prices
+from pytest_replay.upstream.live import prices
+from pytest_replay.upstream.live.prices import Prices
 from tests.scripts import GOLDEN, write_test
 
 TABLE = {

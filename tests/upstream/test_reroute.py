@@ -11,9 +11,9 @@ import pytest
 
 from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
-from pytest_replay.upstream import litellm_process
-from pytest_replay.upstream.keys import Caller, candidate_environment
-from pytest_replay.upstream.reroute import Rerouter
+from pytest_replay.upstream.live import litellm_process
+from pytest_replay.upstream.live.keys import Caller, candidate_environment
+from pytest_replay.upstream.live.reroute import Rerouter
 from tests.scripts import refund
 from tests.servers import Raw
 

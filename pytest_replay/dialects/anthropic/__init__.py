@@ -2,7 +2,6 @@
 
 import re
 
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.anthropic.reply import events_of, read_message, read_stream, write_message
 from pytest_replay.dialects.anthropic.request import read_request
@@ -11,6 +10,7 @@ from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.dialects.openai_chat import replace_system
 from pytest_replay.dialects.replies import as_json, error_name, json_error, require_objects
 from pytest_replay.dialects.urls import model_in, path_of, with_model_in
+from pytest_replay.formats.values import Json, parse
 
 _VERTEX = re.compile(r"/publishers/anthropic/models/(?P<model>[^/]+?)(:|%3A)(streamRaw|raw)Predict$")
 _ERRORS = {

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import ToolCall
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.neutral import Chat, Media, Message, Part, Tool
 from pytest_replay.dialects.notes import (
     THINKING,
@@ -15,6 +14,7 @@ from pytest_replay.dialects.notes import (
     system_message,
 )
 from pytest_replay.dialects.replies import as_text, call_of
+from pytest_replay.formats.values import Json
 
 _HARMLESS = {"cache_control", "metadata", "service_tier", "inference_geo", "speed", "diagnostics", "display"}
 _HARMLESS |= {"anthropic_beta", "billing_policy", "eager_input_streaming", "citations", "parsed_output"}

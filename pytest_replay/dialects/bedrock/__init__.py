@@ -2,7 +2,6 @@
 
 import re
 
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.bedrock import eventstream
 from pytest_replay.dialects.bedrock.reply import events_of, read_response, read_stream, write_response
@@ -10,6 +9,7 @@ from pytest_replay.dialects.bedrock.request import read_request
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.dialects.replies import as_json, error_name, json_error, require_objects
 from pytest_replay.dialects.urls import model_in, path_of, with_model_in
+from pytest_replay.formats.values import Json, parse
 
 _CALL = re.compile(r"/model/(?P<model>.+)/converse(-stream)?$")
 _ERRORS = {

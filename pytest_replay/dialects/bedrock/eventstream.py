@@ -5,9 +5,9 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects.neutral import BadReply
 from pytest_replay.dialects.replies import JSON_TYPE, CutShort
+from pytest_replay.formats.values import Json, parse
 
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
 _PRELUDE = struct.Struct(">III")

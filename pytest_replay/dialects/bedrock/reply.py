@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.bedrock import eventstream
 from pytest_replay.dialects.neutral import BadReply, Finish, Reply
 from pytest_replay.dialects.replies import (
@@ -17,6 +16,7 @@ from pytest_replay.dialects.replies import (
     tokens,
     uncached,
 )
+from pytest_replay.formats.values import Json
 
 _EARLY: dict[str, Finish] = {
     "max_tokens": "length",

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import ToolCall
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects.anthropic.request import STEERING, read_steering
 from pytest_replay.dialects.neutral import Chat, Message, Part, Tool
 from pytest_replay.dialects.notes import (
@@ -18,6 +17,7 @@ from pytest_replay.dialects.notes import (
     system_message,
 )
 from pytest_replay.dialects.replies import call_of
+from pytest_replay.formats.values import Json, parse
 
 _HARMLESS = {"requestMetadata", "performanceConfig", "serviceTier", "projectIdentifier", "cachePoint"}
 _HARMLESS |= {"additionalModelResponseFieldPaths", "anthropic_beta", "display"}

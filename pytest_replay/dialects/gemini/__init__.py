@@ -3,7 +3,6 @@
 import re
 from urllib.parse import unquote, urlsplit
 
-from pytest_replay.cassette.values import Json, parse, parse_object
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.gemini.reply import read_chunks, write_response
@@ -11,6 +10,7 @@ from pytest_replay.dialects.gemini.request import read_request
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.dialects.replies import as_json, error_name, json_error, require_objects
 from pytest_replay.dialects.urls import model_in, path_of, with_model_in
+from pytest_replay.formats.values import Json, parse, parse_object
 
 _CALL = re.compile(r"/(models|tunedModels|endpoints)/(?P<model>[^/]+?)(:|%3A)(streamG|g)enerateContent$")
 _WANTS_SSE = re.compile(r"(^|&)\$?alt=sse\b")

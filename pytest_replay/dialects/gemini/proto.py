@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from pytest_replay.cassette.values import Json
+from pytest_replay.formats.values import Json
 
 _TYPES = ("TYPE_UNSPECIFIED", "STRING", "NUMBER", "INTEGER", "BOOLEAN", "ARRAY", "OBJECT", "NULL")
 _COUNTS = {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}

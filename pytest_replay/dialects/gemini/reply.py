@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import MAX_DEPTH, Json
 from pytest_replay.dialects.gemini.proto import enum, fields
 from pytest_replay.dialects.neutral import BadReply, Finish, Reply
 from pytest_replay.dialects.replies import CutShort, array, call_of, raise_error, reply_of, tokens
+from pytest_replay.formats.values import MAX_DEPTH, Json
 
 # Past these, the Gemini API and Vertex number the reasons differently.
 _REASONS = ("FINISH_REASON_UNSPECIFIED", "STOP", "MAX_TOKENS", "SAFETY", "RECITATION")
@@ -18,7 +18,7 @@ _STEP = re.compile(r"""\[(\d+)\]|\.([^.\[]+)|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
 @dataclass
-class _Draft:
+class _Candidate:
     """A tool call. Vertex can stream its arguments as values at JSON paths, and strings in pieces."""
 
     name: Json
@@ -60,7 +60,7 @@ def read_chunks(chunks: list[Json], *, streamed: bool) -> Reply:
     whole: dict[str, Json] = {}
     usage: dict[str, Json] = {}
     texts: list[str] = []
-    drafts: list[_Draft] = []
+    drafts: list[_Candidate] = []
     reasons: dict[int, str] = {}
     for chunk in map(fields, chunks):
         raise_error(chunk)
@@ -90,14 +90,14 @@ def read_chunks(chunks: list[Json], *, streamed: bool) -> Reply:
     return reply_of(texts, calls, early, counts, whole.get("modelVersion"), whole.get("responseId"))
 
 
-def _add_part(part: dict[str, Json], texts: list[str], drafts: list[_Draft]) -> None:
+def _add_part(part: dict[str, Json], texts: list[str], drafts: list[_Candidate]) -> None:
     if "functionCall" not in part:
         if not part.get("thought"):
             texts.append(part.get("text", ""))
         return
     call = fields(part["functionCall"])
     if call.get("name"):
-        drafts.append(_Draft(call["name"], call.get("id"), call.get("args", {})))
+        drafts.append(_Candidate(call["name"], call.get("id"), call.get("args", {})))
     elif not (drafts and drafts[-1].continues):
         if call:
             raise BadReply("a function call has no name")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import ToolCall
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.gemini.proto import enum, fields, json_schema, repeated
 from pytest_replay.dialects.neutral import Chat, Message, Part, Tool
 from pytest_replay.dialects.notes import (
@@ -20,6 +19,7 @@ from pytest_replay.dialects.notes import (
     system_message,
 )
 from pytest_replay.dialects.replies import call_of
+from pytest_replay.formats.values import Json
 
 _HARMLESS = {"labels", "serviceTier", "store", "includeThoughts", "thoughtSignature", "partMetadata"}
 _HARMLESS |= {"streamFunctionCallArguments", "includeServerSideToolInvocations"}

@@ -1,6 +1,5 @@
 """OpenAI Responses, as OpenAI, Azure and compatible hosts speak it."""
 
-from pytest_replay.cassette.values import Json, parse
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.neutral import Chat, Reply
@@ -9,6 +8,7 @@ from pytest_replay.dialects.replies import as_json
 from pytest_replay.dialects.responses.reply import events_of, read_response, read_stream, write_response
 from pytest_replay.dialects.responses.request import read_request
 from pytest_replay.dialects.urls import path_of
+from pytest_replay.formats.values import Json, parse
 
 _INPUTS = {"input", "instructions", "prompt", "previous_response_id", "conversation"}
 

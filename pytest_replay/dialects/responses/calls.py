@@ -1,8 +1,8 @@
 """The items in which a model asks the application to run a tool. Replies and histories both hold them."""
 
 from pytest_replay.cassette.events import ToolCall
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.replies import call_of
+from pytest_replay.formats.values import Json
 
 
 def read_call(item: dict[str, Json]) -> ToolCall | None:

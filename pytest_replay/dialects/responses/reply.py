@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.cassette.values import Json, digest
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.neutral import BadReply, Finish, Reply
 from pytest_replay.dialects.replies import (
@@ -16,6 +15,7 @@ from pytest_replay.dialects.replies import (
     tokens,
 )
 from pytest_replay.dialects.responses.calls import read_call
+from pytest_replay.formats.values import Json, digest
 
 _REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")

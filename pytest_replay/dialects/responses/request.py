@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from pytest_replay.cassette.values import Json
 from pytest_replay.dialects.neutral import Chat, Media, Message, Part, Tool
 from pytest_replay.dialects.notes import (
     THINKING,
@@ -17,6 +16,7 @@ from pytest_replay.dialects.openai_chat import BOOKKEEPING
 from pytest_replay.dialects.replies import as_text
 from pytest_replay.dialects.responses.calls import read_call, runs_locally
 from pytest_replay.dialects.urls import DEPLOYMENT, model_in
+from pytest_replay.formats.values import Json
 
 # `max_tool_calls` bounds only hosted tools, and `truncation` only a request that would otherwise be refused.
 _HARMLESS = BOOKKEEPING | {"include", "summary", "generate_summary", "max_tool_calls", "truncation"}

@@ -8,8 +8,8 @@ import hashlib
 from collections.abc import Iterator
 from importlib.resources import files
 
-from pytest_replay.cassette.values import Json
-from pytest_replay.compare.suite import Outcome
+from pytest_replay.formats.values import Json
+from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.report.data import outcome_from
 from pytest_replay.report.html.changes import changes
 from pytest_replay.report.html.detail import detail

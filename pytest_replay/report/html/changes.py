@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.cassette.values import canonical
-from pytest_replay.compare.departure import call_text
-from pytest_replay.compare.result import Difference
-from pytest_replay.compare.suite import Outcome
+from pytest_replay.formats.values import canonical
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.judging.explain.departure import call_text
+from pytest_replay.judging.gates.suite import Outcome
+from pytest_replay.judging.result import Difference
 from pytest_replay.report.groups import Group, groups_of
 from pytest_replay.report.html.labels import link, sign, status_of, title
 from pytest_replay.report.html.markup import Html, joined, tag, unseen
 from pytest_replay.report.html.plots import bar
 from pytest_replay.report.html.words import diffed
 from pytest_replay.report.rules import evidence_lines
-from pytest_replay.report.text import commit_text, contrast, cut, plural, value_text
+from pytest_replay.report.text import commit_text, contrast, value_text
 
 _IN_VIEW, _MOST_GROUPS, _MOST_TESTS = 8, 100, 50
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.compare.result import STAGES, Departure, Diagnosis, Difference, Result
-from pytest_replay.report.audit import audit_lines
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Result
 from pytest_replay.report.html.changes import broken, place, sides
 from pytest_replay.report.html.effort import effort_table
 from pytest_replay.report.html.labels import anchor, badge, signed, status_of, title
@@ -12,8 +12,9 @@ from pytest_replay.report.html.markup import Content, Html, table, tag
 from pytest_replay.report.html.runs import runs
 from pytest_replay.report.html.words import diffed
 from pytest_replay.report.statistics import evidence_line
-from pytest_replay.report.terminal import departure_place, events_line, reruns_text
-from pytest_replay.report.text import contrast, cut, plural
+from pytest_replay.report.terminal.audit import audit_lines
+from pytest_replay.report.terminal.results import departure_place, events_line, reruns_text
+from pytest_replay.report.text import contrast
 
 _MOST_DIFFERENCES, _MOST_LISTED, _LONGEST = 50, 10, 20_000
 _COMMAND = re.compile(r"(.*?:) (pytest(?:-replay)? .*)", re.DOTALL)

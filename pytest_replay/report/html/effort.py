@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from pytest_replay.compare.result import Effort, Result
+from pytest_replay.judging.result import Effort, Result
 from pytest_replay.report.html.labels import signed
 from pytest_replay.report.html.markup import Html, table, tag, unseen
 from pytest_replay.report.text import seconds_text

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.compare.result import Result
-from pytest_replay.compare.suite import Outcome
+from pytest_replay.formats.wording import cut, listed
+from pytest_replay.judging.gates.suite import Outcome
+from pytest_replay.judging.result import Result
 from pytest_replay.report.html.labels import anchor, badge, counted, rank, sign, signed, status_of, title
 from pytest_replay.report.html.markup import Html, table, tag, unseen
-from pytest_replay.report.text import cut, listed, place_text, value_text
+from pytest_replay.report.text import place_text, value_text
 
 _MOST_SEARCHED = 20  # differences of one result
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import quote
 
-from pytest_replay.compare.result import Result
+from pytest_replay.judging.result import Result
 from pytest_replay.report.html.markup import Content, Html, tag
 
 Tone: TypeAlias = Literal["bad", "warn", "unsure", "quiet", "good"]

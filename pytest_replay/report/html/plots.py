@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from pytest_replay.compare.result import Result
-from pytest_replay.compare.statistical import Figures
+from pytest_replay.formats.wording import listed, plural
+from pytest_replay.judging.gates.statistical import Figures
+from pytest_replay.judging.result import Result
 from pytest_replay.report.html.labels import anchor, counted, rank, signed, status_of, title
 from pytest_replay.report.html.markup import Html, tag, unseen
-from pytest_replay.report.text import listed, plural
 
 _MOST_TILES = 120
 _CELLS = 7  # tests this near each other, in parts of 100%, share a point

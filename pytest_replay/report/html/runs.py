@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_replay.compare.result import Alignment, Cell, Result, Row
+from pytest_replay.formats.wording import plural
+from pytest_replay.judging.result import Alignment, Cell, Result, Row
 from pytest_replay.report.html.markup import Content, Html, table, tag
 from pytest_replay.report.html.words import diffed
-from pytest_replay.report.text import plural
 
 _KINDS = {"http": "HTTP", "given": "in short"}
 _PROSE = ("system", "user", "model", "failure")

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_replay.compare.statistical import Figures
-from pytest_replay.compare.suite import CandidateOutcome, Outcome, Shard
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.judging.gates.statistical import Figures
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard
 from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
 from pytest_replay.report.html.changes import place
@@ -14,7 +15,6 @@ from pytest_replay.report.html.labels import Tone, counted, link, sign, signed, 
 from pytest_replay.report.html.markup import Content, Html, tag, with_commas
 from pytest_replay.report.html.plots import excess_plot, scatter_plot, verdict_plot
 from pytest_replay.report.statistics import limits, p_text
-from pytest_replay.report.text import cut, plural
 
 _SIGNS = {"good": "✓", "bad": "✕", "warn": "?"}
 _TONES: dict[str, Tone] = {"passes": "good", "fails": "bad"}

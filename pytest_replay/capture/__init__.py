@@ -1,1 +1,0 @@
-"""Turns a running test into events."""

@@ -1,1 +1,0 @@
-"""Describes a model from its recorded runs. Nothing here gates."""

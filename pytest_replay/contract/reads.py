@@ -1,0 +1,89 @@
+"""Tells what only looks from what acts."""
+
+import fnmatch
+import re
+
+from pytest_replay.cassette.events import Exchange
+from pytest_replay.contract.entries import Http
+from pytest_replay.contract.marker import Contract
+from pytest_replay.formats.values import Json
+
+# Verbs that can also act, such as "check" (check_in) and "load" (load_card), are left out on purpose.
+_LOOK_UP_VERBS = frozenset(
+    "browse calculate compute count describe fetch find get inspect list look lookup query read retrieve search "
+    "show think view".split()
+)
+# By whole name: an application's own JSON-RPC API may have a subscriptions/cancel.
+_MCP_UPKEEP = frozenset(
+    "initialize server/discover ping tools/list prompts/list prompts/get resources/list resources/templates/list "
+    "resources/read resources/subscribe resources/unsubscribe subscriptions/listen logging/setLevel "
+    "completion/complete notifications/initialized notifications/cancelled notifications/progress "
+    "notifications/roots/list_changed".split()
+)
+_FIRST_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MODEL_QUERY = re.compile(
+    r"(/count_tokens|:countTokens|/count-tokens(:rawPredict)?|/input_tokens|/api/show|/v1/moderations)$"
+)
+_GRAPHQL_TEXT = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|#[^\n]*', re.DOTALL)
+_GRAPHQL_QUERY = re.compile(r"\s*(\{\s*\w|query\b[^{]*\{|fragment\s)")
+
+
+def is_look_up(tool: str, contract: Contract) -> bool:
+    if any(isinstance(entry, str) and fnmatch.fnmatchcase(tool, entry) for entry in contract.reads):
+        return True
+    word = _FIRST_WORD.search(re.split(r"__|[./:]", tool)[-1])  # after a prefix, as in mcp__shop__get_order
+    return word is not None and word[0].lower() in _LOOK_UP_VERBS
+
+
+def is_commit_tool(tool: str, contract: Contract) -> bool:
+    if contract.commits is None:
+        return not is_look_up(tool, contract)
+    return any(isinstance(entry, str) and fnmatch.fnmatchcase(tool, entry) for entry in contract.commits)
+
+
+def commit_entry(request: Exchange, contract: Contract) -> Http | None:
+    return next((e for e in contract.commits or () if isinstance(e, Http) and e._matches(request)), None)
+
+
+def rpc_method(request: Exchange) -> str | None:
+    """The method of a JSON-RPC message, which is how MCP speaks over HTTP. It is empty in a reply."""
+    if isinstance(request.body, dict) and request.body.get("jsonrpc") == "2.0":
+        return str(request.body.get("method", ""))
+    return None
+
+
+def is_mcp_upkeep(request: Exchange) -> bool:
+    """An MCP message that opens a session or asks what the server offers."""
+    method = rpc_method(request)
+    return method == "" or method in _MCP_UPKEEP
+
+
+def is_model_query(url: str) -> bool:
+    """A POST to a provider that generates nothing and changes nothing, such as a count of tokens."""
+    return _MODEL_QUERY.search(url.partition("?")[0]) is not None
+
+
+def is_read(request: Exchange, contract: Contract) -> bool:
+    if commit_entry(request, contract):
+        return False
+    if request.method in ("GET", "HEAD", "OPTIONS") or _is_graphql_query(request.body) or is_mcp_upkeep(request):
+        return True
+    if is_model_query(request.url) or any(
+        isinstance(entry, Http) and entry._matches(request) for entry in contract.reads
+    ):
+        return True
+    if rpc_method(request) == "tools/call" and isinstance(params := request.body.get("params"), dict):
+        tool = str(params.get("name"))
+        return is_look_up(tool, contract) and not is_commit_tool(tool, contract)
+    return False
+
+
+def _is_graphql_query(body: Json) -> bool:
+    if isinstance(body, list):
+        return bool(body) and all(map(_is_graphql_query, body))
+    if not isinstance(body, dict) or not isinstance(body.get("query"), str):
+        return False
+    if not body.keys() <= {"query", "variables", "operationName", "extensions"}:
+        return False
+    document = _GRAPHQL_TEXT.sub(" ", body["query"])
+    return bool(_GRAPHQL_QUERY.match(document)) and not re.search(r"\bmutation\b", document)

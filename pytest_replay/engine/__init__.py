@@ -1,0 +1,1 @@
+"""Takes a test from its golden to its result. It knows nothing of pytest."""

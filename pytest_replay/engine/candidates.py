@@ -1,0 +1,87 @@
+"""From --replay-model, --replay-prompt and --replay-from to the candidates."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.events import Swap
+from pytest_replay.dialects.edits import ANY_MODEL
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.text import decode_text
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`arguments` would run it again. `stored` holds its cassettes, under --replay-from."""
+
+    name: str
+    swap: Swap = field(default_factory=Swap)
+    arguments: tuple[str, ...] = ()
+    stored: dict[str, Path] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()  # those in which its cassettes may lie as the suite's do
+
+    def file_of(self, test: str, place: Path) -> Path | None:
+        """By its place where the id is unknown: the file may be damaged, or the root may have moved."""
+        return self.stored.get(test) or next((f / place for f in self.folders if (f / place).is_file()), None)
+
+
+def swapped(models: list[str], prompts: list[str], folder: Path) -> list[Candidate]:
+    """Each model with each prompt."""
+    by_model = [Candidate(text, Swap(_models(text)), (f"--replay-model={text}",)) for text in dict.fromkeys(models)]
+    by_prompt = [
+        Candidate(Path(text.rpartition("=")[2]).name, Swap({}, *_prompts(text, folder)), (f"--replay-prompt={text}",))
+        for text in dict.fromkeys(prompts)
+    ]
+    both = [
+        Candidate(f"{m.name}+{p.name}", replace(p.swap, models=m.swap.models), m.arguments + p.arguments)
+        for m in by_model
+        for p in by_prompt
+    ]
+    found = both or by_model or by_prompt
+    names = [candidate.name for candidate in found]
+    if len(set(names)) < len(names):
+        raise ReplayError("two --replay-prompt files have the same name, which names their candidates; rename one")
+    return found
+
+
+def _models(text: str) -> dict[str, str]:
+    pairs = [[side.strip() for side in pair.split("=")] for pair in text.split(",")]
+    pairs = [[ANY_MODEL, *pairs[0]]] if len(pairs) == len(pairs[0]) == 1 else pairs
+    if not all(len(pair) == 2 and all(pair) for pair in pairs) or len(dict(pairs)) < len(pairs):
+        raise ReplayError(
+            f"--replay-model takes NEW, or OLD=NEW[,OLD=NEW] with each OLD once, not {text!r}. "
+            f"For several candidates, repeat the option"
+        )
+    return dict(pairs)
+
+
+def _prompts(text: str, folder: Path) -> list[str]:
+    """The new text, then the old if there is one."""
+    names = [text] if (folder / text).is_file() else text.split("=")
+    if len(names) > 2 or not all(names):
+        raise ReplayError(f"--replay-prompt takes NEW_FILE or OLD_FILE=NEW_FILE, not {text!r}")
+    prompts = []
+    for name in reversed(names):
+        try:
+            # Editors end a file with a line end, which a prompt in the application's code rarely has.
+            prompts.append(decode_text(files.read_bytes(folder / name), name).removesuffix("\n"))
+        except ReplayError as error:
+            raise ReplayError(f"--replay-prompt: {error}") from None
+        if not prompts[-1].strip():
+            raise ReplayError(f"--replay-prompt: {name} is empty")
+    return prompts
+
+
+def stored(folder: Path, argument: str, only: list[str]) -> list[Candidate]:
+    """The candidates whose runs are in `folder`. A folder of goldens is one candidate, named after it."""
+    found: dict[str, dict[str, Path]] = {}
+    for path, header in files.find(folder):
+        found.setdefault(header.candidate.name if header.candidate else folder.name, {})[header.test] = path
+    if not found:
+        cause = "holds no candidate runs; a live comparison stores them" if folder.is_dir() else "is not a folder"
+        raise ReplayError(f"--replay-from: {argument} {cause}")
+    if unknown := [name for name in only if name not in found]:
+        raise ReplayError(f"--replay-from: {argument} has no runs of {unknown[0]}, only of {', '.join(found)}")
+    arguments = (f"--replay-from={argument}",)
+    folders = {name: (folder / files.portable_name(name), folder) for name in found}
+    return [Candidate(name, Swap(), arguments, found[name], folders[name]) for name in only or found]

@@ -1,0 +1,152 @@
+"""Makes one run of a test, and checks that it can be judged."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from pytest_replay.cassette.events import Commit, ModelCall, Run, Swap
+from pytest_replay.contract.marker import Contract
+from pytest_replay.engine.advice import Adviser
+from pytest_replay.engine.settings import Marked, Settings
+from pytest_replay.errors import ReplayError
+from pytest_replay.judging.commits import classified
+from pytest_replay.judging.diff.run_diff import RunDiff, compare_run
+from pytest_replay.judging.result import Result, Verdict
+from pytest_replay.session.session import Captured
+from pytest_replay.session.setup import Setup
+from pytest_replay.upstream.live.keys import Caller
+
+_NO_KEY = re.compile(r"api.?key|credentials|authentication method", re.IGNORECASE)
+_RUNAWAY_FACTOR = 5
+_RUNAWAY_FLOOR = 50
+
+
+class Skipped(Exception):
+    """The test skipped itself, so there is nothing to judge."""
+
+
+class Decided(Exception):
+    """Ends a trial early. Going live cures a stale result only if it is `curable`."""
+
+    def __init__(self, result: Result, curable: bool = False) -> None:
+        self.result, self.curable = result, curable
+
+
+class RunMaker:
+    """`stopped` says why a run that would not end was stopped, if one was."""
+
+    def __init__(
+        self,
+        test: Marked,
+        settings: Settings,
+        execute: Callable[[Setup], Captured],
+        callers: set[Caller],
+        advice: Adviser,
+    ) -> None:
+        self._test, self._settings, self._execute, self._callers = test, settings, execute, callers
+        self._advice = advice
+        self.notes: dict[str, None] = {}
+        self.count = 0
+        self.stopped: str | None = None
+        self._last: Setup | None = None  # of the last run that could be judged
+
+    def setup(self, **arguments: Any) -> Setup:
+        test, network = self._test, self._settings.network
+        return Setup(test.contract, test.functions, network=network, callers=self._callers, **arguments)
+
+    def live_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
+        return self.setup(recorded=goldens, swap=swap or None, max_calls=most_calls(goldens))
+
+    def make(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
+        """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
+        self.count += 1
+        captured = self._captured(setup)
+        self.notes |= dict.fromkeys(captured.notes)
+        run = classified(captured.run, self._test.contract)
+        problems = {each.kind: each for each in reversed(captured.problems)}
+        if "outdated" in problems:
+            self.stop("stale", problems["outdated"].message, self._advice.remedy("rerecord"))
+        if "runaway" in problems and "error" not in problems:
+            self.stopped = problems["runaway"].message
+            return replace(run, failure=self.stopped)
+        if captured.problems and (first := captured.problems[0]).kind == "stale":
+            raise Decided(self.blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
+        if "error" in problems:
+            raise ReplayError(problems["error"].message)
+        if "retried" in problems:
+            self._check_retried(run, problems["retried"].message)
+        if not setup.offline and not run.chats and _NO_KEY.search(run.failure or ""):
+            raise ReplayError(f"the application could not call its model: {run.failure}")
+        if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
+            raise ReplayError(
+                "this live run never reached a model, though the golden did. Is its key missing, or a cache or a "
+                "mock answering?"
+            )
+        self._last = setup
+        return run
+
+    def _captured(self, setup: Setup) -> Captured:
+        """A skip must not throw away earlier runs. A test that ran offline may skip live, for want of a key."""
+        try:
+            return self._execute(setup)
+        except Skipped:
+            if self._last is None or (self._last.offline and not setup.offline):
+                raise
+            raise ReplayError("the test ran, and then skipped itself when it was run again") from None
+
+    def _check_retried(self, run: Run, failure: str) -> None:
+        """A cassette keeps no failed call, so a run that met one counts only if it goes the same way without."""
+        if reason := self._unlike_its_replay(run):
+            raise ReplayError(
+                f"{failure}\nThe application went on, but this run does not replay without that failure, so it "
+                f"cannot be judged. In a second run, offline: {reason}"
+            )
+        self.notes["a model call failed and was asked again, so the test was run once more, offline"] = None
+
+    def _unlike_its_replay(self, run: Run) -> str | None:
+        contract = replace(self._test.contract, max_missing=0, max_extra=0, max_event_divergence=0)
+        try:
+            again = self._execute(self.setup(recorded=[run], offline=True))
+        except Skipped:
+            return "the test skipped itself"
+        if again.problems:
+            return again.problems[0].message
+        if bool(again.run.failure) != bool(run.failure):
+            return again.run.failure or "the test passed, though it had failed"
+        return None if compare_run([run], classified(again.run, contract), contract).matches else "its commits differed"
+
+    def make_unanswered(self) -> None:
+        """With nothing to answer it, the test stops at its first call. It may skip itself before then."""
+        self._execute(self.setup(recorded=[Run()], offline=True))
+
+    def compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> RunDiff:
+        self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
+        return compare_run(watched_like(run, goldens), run, contract)
+
+    def check_watched(self, unwatched: Sequence[str]) -> None:
+        """A golden that did not watch something is stale, unless this run is to fill that in."""
+        if unwatched and not self._settings.accept:
+            message = f"The golden was recorded without watching {', '.join(unwatched)}."
+            self.stop("stale", message, self._advice.remedy("fill_in"))
+
+    def blank(self, verdict: Verdict, message: str = "", advice: tuple[str, ...] = ()) -> Result:
+        return Result(self._test.id, self._test.candidate.name, verdict, self.count, message=message, advice=advice)
+
+    def stop(self, verdict: Verdict, message: str, advice: tuple[str, ...]) -> NoReturn:
+        raise Decided(self.blank(verdict, message, advice))
+
+
+def most_calls(goldens: Sequence[Run]) -> int:
+    return max(_RUNAWAY_FLOOR, _RUNAWAY_FACTOR * max(len(run.chats) for run in goldens))
+
+
+def watched_like(run: Run, goldens: Sequence[Run]) -> list[Run]:
+    """The goldens with only the rows that `run` watched: dropping a `watch` needs no new recording."""
+
+    def trimmed(golden: Run) -> Run:
+        rows = (e for e in golden.events if not (isinstance(e, Commit) and e.source == "row" and e.name not in names))
+        return replace(golden, events=tuple(rows))
+
+    names = set(run.watches)
+    return [golden if names.issuperset(golden.watches) else trimmed(golden) for golden in goldens]

@@ -1,0 +1,1 @@
+"""Goldens and candidates on disk: saving, accepting and pruning them."""

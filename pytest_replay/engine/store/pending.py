@@ -1,0 +1,98 @@
+"""Which stored candidates await a decision, in what order, and how each differs from its golden."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from pytest_replay.cassette.events import Commit, Reject, Run
+from pytest_replay.contract.prose import ProseReader
+from pytest_replay.engine.recordings import compare_cassettes
+from pytest_replay.engine.store.stored import Stored
+from pytest_replay.errors import ReplayError
+from pytest_replay.judging.hand_edits import unedited
+from pytest_replay.judging.result import WORST_FIRST, Result, Verdict
+from pytest_replay.upstream.live.embedding import similarity
+
+
+@dataclass(frozen=True)
+class StoredHeader:
+    """What the header of a candidate's file says."""
+
+    test: str
+    name: str
+    verdict: str
+    path: Path
+
+
+@dataclass
+class Pending:
+    """`differing` has the worst first, with each test's candidates together. `matching` is by candidate."""
+
+    differing: list[StoredHeader] = field(default_factory=list)
+    matching: dict[str, list[StoredHeader]] = field(default_factory=dict)
+    outdated: list[StoredHeader] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def pending(entries: Sequence[StoredHeader]) -> Pending:
+    """Runs that are the golden's own await nothing: those of an unaffected test, and those already accepted."""
+    found, weights = Pending(), {}
+    for entry in (each for each in entries if each.verdict != "unaffected"):
+        try:
+            stored = Stored.read(entry.path)
+        except ReplayError as error:
+            found.errors.append(f"{entry.test}, {entry.name}: {error}")
+            continue
+        if stored.is_outdated:
+            if not stored.is_accepted:
+                found.outdated.append(entry)
+        elif entry.verdict == "same":
+            found.matching.setdefault(entry.name, []).append(entry)
+        else:
+            weights[entry] = _weight(stored)
+    by_test: dict[str, list[StoredHeader]] = {}
+    for entry in sorted(weights, key=weights.__getitem__):
+        by_test.setdefault(entry.test, []).append(entry)
+    found.differing = [entry for group in by_test.values() for entry in group]
+    return found
+
+
+def _weight(stored: Stored) -> tuple[float, ...]:
+    result = rejudged(stored)
+    rank = WORST_FIRST.index(result.verdict if result.verdict in WORST_FIRST else "error")  # such as "unfinished"
+    whole = sum(each.kind in ("missing", "extra") for each in result.differences)
+    share = result.diverged_runs / max(result.runs, 1)
+    return not stored.origin.broken_rule, rank, -share, -whole, -len(result.differences)
+
+
+def rejudged(stored: Stored) -> Result:
+    """The differences are worked out again. The verdict is pytest's, which could also run the marker's functions."""
+    candidate, origin = stored.cassette, stored.origin
+    runs = tuple(_as_watched(unedited(run), candidate.runs) for run in stored.golden.runs)
+    golden = replace(stored.golden, test=candidate.test, runs=runs, marker=candidate.marker)
+    candidate = replace(candidate, runs=tuple(map(unedited, candidate.runs)))
+    result = compare_cassettes(golden, candidate, origin.name, {"gate": "strict"}, reader=ProseReader(similarity))
+    notes = list(result.notes)
+    if origin.verdict == "unproven":
+        notes.append("it differs, but not provably more than the golden differs from itself")
+    elif result.verdict == "error":
+        notes.append("the differences could not be worked out here; the timelines show both runs")
+    elif result.verdict != origin.verdict:
+        notes.append(
+            f"pytest found it {origin.verdict}, and by the stored marker alone it would be {result.verdict}. "
+            "pytest --replay-from=DIR judges it with the whole marker"
+        )
+    return replace(result, verdict=cast(Verdict, origin.verdict), notes=tuple(notes), advice=())
+
+
+def _as_watched(golden: Run, candidates: Sequence[Run]) -> Run:
+    """Without the functions and tables that the marker has dropped since it was recorded."""
+    watched = {name for run in candidates for name in (*run.functions.values(), *run.watches)}
+    dropped = {*golden.functions.values(), *golden.watches} - watched
+    kept = (
+        each
+        for each in golden.events
+        if not (isinstance(each, Commit | Reject) and each.source in ("function", "row") and each.name in dropped)
+    )
+    return replace(golden, events=tuple(kept))

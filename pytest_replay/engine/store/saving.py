@@ -1,0 +1,57 @@
+"""What becomes of a trial's runs: a golden, a candidate's stored runs, or what is left of unfinished work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.contract.stored import marker_data
+from pytest_replay.dialects import edits as swaps
+from pytest_replay.engine.settings import Marked
+from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.errors import ReplayError
+from pytest_replay.judging.effort import effort
+from pytest_replay.judging.golden import recording_notes, unfit
+from pytest_replay.judging.notes import marker_notes
+from pytest_replay.judging.result import Result, Verdict
+from pytest_replay.judging.verdict import models_of, reject_lines
+
+
+class Saver:
+    """Every method may raise ReplayError."""
+
+    def __init__(self, test: Marked, tree: SuiteFiles) -> None:
+        self._test, self._tree = test, tree
+        self._unfinished = 0
+        self.has_rivals = False  # whether another candidate's runs are stored for this test too
+
+    def golden(self, runs: list[Run], result: Result, runs_before: int) -> Result:
+        """Returns `result` as that of a recording."""
+        contract, swap = self._test.contract, self._test.candidate.swap
+        if reason := unfit(runs, contract):
+            raise ReplayError(reason)
+        self._tree.write_golden(self._test.key, self._cassette(runs))
+        notes = [*recording_notes(runs, contract), *marker_notes(runs, contract)]
+        if len(runs) < runs_before:
+            notes.append(f"the golden had {runs_before} runs, and now has {len(runs)}")
+        return replace(
+            result,
+            verdict="recorded",
+            runs=len(runs),
+            candidate_models=models_of(runs),
+            candidate_effort=effort(runs),
+            rejects=reject_lines(runs[0]),
+            notes=tuple(notes),
+            touched=any(swaps.touches(swap, run) for run in runs) if swap else None,
+        )
+
+    def candidate(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1, rule: str | None = None) -> None:
+        self.has_rivals = self._tree.write_candidate(self._test.key, self._cassette(runs), verdict, planned, rule)
+
+    def unfinished(self, runs: Sequence[Run]) -> None:
+        """What is paid for is kept before more is begun, as the process may be killed without warning."""
+        if len(runs) > self._unfinished:
+            self._tree.write_unfinished(self._test.key, self._cassette(runs))
+            self._unfinished = len(runs)
+
+    def _cassette(self, runs: Sequence[Run]) -> Cassette:
+        return Cassette(self._test.id, tuple(runs), marker_data(self._test.contract))

@@ -1,0 +1,130 @@
+"""Keeps candidate runs beside the goldens that they met, and makes them golden."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from pytest_replay.cassette import files
+from pytest_replay.cassette.events import Cassette, Origin
+from pytest_replay.engine.store.goldens import golden_of
+from pytest_replay.errors import ReplayError
+
+DEFAULT_FOLDER = ".replay"
+_SET_ASIDE = ".earlier"
+_REJECTED = ".rejected"
+_JUDGED = ("same", "unproven", "unaffected", "diverged")
+
+
+def candidate_path(folder: Path, candidate: str, place: Path) -> Path:
+    return folder / files.portable_name(candidate) / place
+
+
+def set_aside(folder: Path, candidate: str, place: Path) -> None:
+    """Older runs must not be taken for those of a comparison that fails, and were paid for, so they are kept."""
+    path = candidate_path(folder, candidate, place)
+    if files.read_header(path):
+        with suppress(ReplayError):
+            files.rename(path, _SET_ASIDE)
+
+
+def save_candidate(
+    folder: Path,
+    place: Path,
+    cassette: Cassette,
+    name: str,
+    golden: Path,
+    verdict: str,
+    planned: int | None = None,
+    broken_rule: str | None = None,
+    golden_digest: str | None = None,
+) -> None:
+    """`golden_digest` is that of the golden as it was read, since it may change while the runs are made."""
+    path = candidate_path(folder, name, place)
+    relative = Path(os.path.relpath(golden, path.parent)).as_posix()
+    origin = Origin(name, relative, golden_digest or files.file_digest(golden), verdict, planned, broken_rule)
+    files.write(path, replace(cassette, candidate=origin))
+    files.remove(path.with_suffix(_SET_ASIDE))
+    ignore_in_git(folder)
+
+
+def ignore_in_git(folder: Path) -> None:
+    """Only our own folder: one that the user chose may be one that they commit."""
+    if folder.name == DEFAULT_FOLDER and not (folder / ".gitignore").exists():
+        files.write_bytes(folder / ".gitignore", b"*\n")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A candidate's file and its golden, as they were when read. Nothing is done to either once it has changed."""
+
+    path: Path
+    digest: str
+    cassette: Cassette
+    origin: Origin
+    golden_path: Path
+    golden_digest: str
+    golden: Cassette
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Raises ReplayError."""
+        cassette, digest = files.read_with_digest(path)
+        if cassette.candidate is None:
+            raise ReplayError(f"{files.shown(path)} holds a golden, not a candidate's runs")
+        golden_path = golden_of(path, cassette.test, cassette.candidate)
+        golden, golden_digest = files.read_with_digest(golden_path)
+        return cls(path, digest, cassette, cassette.candidate, golden_path, golden_digest, golden)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.golden_digest != self.origin.golden_digest
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.is_outdated and self.golden == self._as_golden()
+
+    def objection(self, *, allow_fewer_runs: bool) -> str | None:
+        """Why these runs may not become the golden."""
+        runs = self.cassette.runs
+        if self.is_outdated:
+            return f"its golden has changed since it was compared ({files.shown(self.golden_path)}); compare it again"
+        if failure := next(filter(None, (run.failure for run in runs)), None):
+            return f"a run failed, and only runs that pass become golden: {failure}"
+        if self.origin.verdict == "unfinished":
+            return "its comparison was cut short; run it again"
+        if self.origin.verdict not in _JUDGED:
+            return f"its verdict is {self.origin.verdict}, and only runs that pass become golden; compare it again"
+        if rule := self.origin.broken_rule:
+            return (
+                f"a run broke a rule, which a golden must keep: {rule}. "
+                "If the rule is wrong, change it and compare again"
+            )
+        if not any(run.commits for run in runs) and not self.cassette.marker.get("allow_empty"):
+            return "it made no commits; if that is right, add allow_empty=True to the marker and compare again"
+        had, has = len(self.golden.runs), len(runs)
+        if has < had and not allow_fewer_runs:
+            return (
+                f"the golden has {had} runs and the candidate {has}. Run pytest again with --replay-accept, which "
+                f"makes {had}, or pass --allow-fewer-runs"
+            )
+        return None
+
+    def accept(self, *, allow_fewer_runs: bool, keep: bool) -> None:
+        """Make these runs the golden and, unless told to `keep` it, delete their file. Raises ReplayError."""
+        if not self.is_accepted:
+            if objection := self.objection(allow_fewer_runs=allow_fewer_runs):
+                raise ReplayError(objection)
+            files.write(self.golden_path, self._as_golden(), replacing=self.golden_digest)
+        if not keep:
+            with suppress(ReplayError):  # a file that stays is known to be accepted, or holds newer runs
+                files.remove(self.path, holding=self.digest)
+
+    def reject(self) -> Path:
+        """The runs were paid for, so they stay, under a name that nothing looks for. Raises ReplayError."""
+        return files.rename(self.path, _REJECTED, holding=self.digest)
+
+    def _as_golden(self) -> Cassette:
+        runs = tuple(replace(run, rulings={}) for run in self.cassette.runs)
+        return replace(self.cassette, runs=runs, candidate=None)

@@ -1,0 +1,275 @@
+"""One test against one candidate: the runs that the mode calls for, and their verdict."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_replay.cassette import format
+from pytest_replay.cassette.events import Run
+from pytest_replay.contract.volatile import Patterns
+from pytest_replay.dialects import edits as swaps
+from pytest_replay.engine.advice import Adviser
+from pytest_replay.engine.comparison import Judging
+from pytest_replay.engine.diagnosis import OFFLINE, Diagnoser
+from pytest_replay.engine.prose import ProseModels
+from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
+from pytest_replay.engine.settings import Marked, Settings
+from pytest_replay.engine.store.saving import Saver
+from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import canonical
+from pytest_replay.judging.commits import classified
+from pytest_replay.judging.diff.run_diff import RunDiff
+from pytest_replay.judging.explain.audit import audit
+from pytest_replay.judging.golden import unfit
+from pytest_replay.judging.hand_edits import edit_notes
+from pytest_replay.judging.notes import unoffered_tool, unwatched_functions
+from pytest_replay.judging.result import Result
+from pytest_replay.judging.rule_checks import broken_rules, idle_rule
+from pytest_replay.judging.verdict import golden_at_fault, noise_hint, unselected
+from pytest_replay.session.session import Captured
+from pytest_replay.session.setup import Setup
+from pytest_replay.upstream.live.budget import unknown_price
+from pytest_replay.upstream.playback.misses import volatile_names
+
+
+class Trial:
+    def __init__(
+        self,
+        test: Marked,
+        settings: Settings,
+        tree: SuiteFiles,
+        execute: Callable[[Setup], Captured],
+        peers: Callable[[], int],
+        advice: Adviser,
+    ) -> None:
+        self._prose = ProseModels(test.contract, settings.network)
+        test = replace(test, contract=self._prose.contract)
+        self._test, self._settings, self._tree, self._peers = test, settings, tree, peers
+        self._contract, self._swap = test.contract, test.candidate.swap
+        self._advice, self._runs = advice, RunMaker(test, settings, execute, self._prose.callers, advice)
+        self._keeper = Saver(test, tree)
+        self._goldens: list[Run] = []
+        self._live_runs: list[Run] = []
+        self._replayed: list[Run] = []
+        self._was_stale = False
+
+    def result(self) -> Result:
+        try:
+            result = self._by_mode()
+        except Decided as decided:
+            result = decided.result
+        except ReplayError as error:
+            result = self._runs.blank("error", str(error), self._advice.remedy("retry"))
+        if self._settings.audit and result.verdict == "same":
+            result = replace(result, audit=audit(self._goldens, self._contract))
+        if not self._runs.count:
+            self._runs.make_unanswered()
+        return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])))
+
+    def diagnosed(self, result: Result) -> Result:
+        """`result` with the cause of its failure, where that is asked for. Its verdict stays."""
+        if not self._settings.diagnose or result.verdict not in ("diverged", "failed"):
+            return result
+        if not self._live_runs:
+            return replace(result, diagnosis=OFFLINE) if result.golden_effort else result  # else none was compared
+        diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
+        return replace(result, diagnosis=diagnoser.diagnosis())
+
+    def _by_mode(self) -> Result:
+        mode, name = self._settings.mode, self._settings.shown(self._test.golden)
+        self._tree.begin(self._test.key)
+        try:
+            if (content := self._tree.golden(self._test.key)) is not None:
+                self._take_goldens(format.loads(content, name).runs)
+        except format.Intact:  # recording again would lose runs that are only out of reach
+            raise
+        except ReplayError as error:
+            if mode != "rerecord":
+                self._runs.stop("error", str(error), self._advice.remedy("restore"))
+            self._runs.notes["the old golden was damaged, so its number of runs is unknown; see --replay-runs"] = None
+        if mode == "rerecord" or (mode == "record" and not self._goldens):
+            return self._record()
+        if not self._goldens:
+            self._runs.stop("unrecorded", f"There is no cassette at {name}", self._advice.remedy("record"))
+        self._check_golden()
+        if mode in ("offline", "record"):
+            return self._offline()
+        if mode == "from":
+            return self._from_store()
+        if mode == "changed" or (self._swap and not self._touches(self._goldens)):
+            try:
+                if result := self._offline(fill_in=False) if mode == "changed" else self._unaffected():
+                    return result
+            except Decided as decided:
+                if not decided.curable:
+                    raise
+                self._was_stale = True
+        return self._live()
+
+    def _take_goldens(self, stored: Sequence[Run]) -> None:
+        self._goldens = [classified(run, self._contract) for run in stored]
+        if self._settings.mode != "rerecord" and not self._settings.accept:
+            for run, golden in zip(stored, self._goldens, strict=True):
+                self._runs.notes.update(dict.fromkeys(edit_notes(run, golden)))
+
+    def _check_golden(self) -> None:
+        unwatched = unwatched_functions(self._goldens, self._contract)
+        self._runs.check_watched(unwatched)
+        if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
+            raise ReplayError(reason)
+        blank = self._runs.blank("diverged", advice=self._advice.remedy("replace_golden"))
+        if result := not self._settings.accept and golden_at_fault(blank, self._goldens, self._contract):
+            raise Decided(result)
+
+    # The modes
+
+    def _record(self) -> Result:
+        wanted = self._settings.runs or max(self._contract.record_runs, len(self._goldens))
+        runs: list[Run] = []
+        for _ in range(wanted):
+            with suppress(ReplayError):  # a recording needs only its golden written
+                self._keeper.unfinished(runs)
+            setup = self._runs.setup(recorded=list(runs), swap=self._swap or None)
+            runs.append(run := self._runs.make(setup, runs[:1]))
+            if run.failure:
+                return self._runs.blank(
+                    "failed", "The test failed, so no golden was written.", self._advice.remedy("retry")
+                )
+            if reason := unoffered_tool(runs, self._contract):
+                raise ReplayError(reason)
+            if broken := broken_rules(run, self._contract):
+                if reason := idle_rule(runs, self._contract):
+                    raise ReplayError(reason)
+                blank = self._runs.blank(
+                    "diverged", "A rule broke, so no golden was written.", self._advice.remedy("retry")
+                )
+                return replace(blank, differences=tuple(broken), diverged_runs=1)
+        return self._make_golden(runs, self._runs.blank("recorded"))
+
+    def _offline(self, fill_in: bool = True) -> Result:
+        """Each golden run against itself. Only field tolerances apply, as the model's replies are the same."""
+        exact = replace(
+            self._contract, order="any", max_missing=0, max_extra=0, max_divergence=0, max_event_divergence=0
+        )
+        accepting = self._settings.accept and fill_in
+        runs = self._replayed
+        comparisons: list[RunDiff] = []
+        for golden in self._goldens:
+            runs.append(run := self._runs.make(self._runs.setup(recorded=[golden], offline=True)))
+            comparisons.append(self._runs.compare([golden], run, exact))
+            if run.failure or not (accepting or comparisons[-1].matches):
+                break
+        result = self._judging.judged(runs, comparisons, exact, len(runs), replayed=True)
+        if result.broken_rule and result.verdict == "diverged":
+            return replace(result, advice=self._advice.remedy("keep_rule"))
+        if accepting and result.verdict != "failed":
+            return self._make_golden(runs, result)
+        if result.verdict != "diverged":
+            return result
+        sides = ([canonical(getattr(each, side)) for each in result.differences] for side in ("golden", "candidate"))
+        fresh = volatile_names(next(sides), next(sides), Patterns(self._contract.volatile))
+        return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.remedy("accept_offline"))
+
+    def _unaffected(self) -> Result | None:
+        """None where the swap does touch today's requests: the application has adopted an earlier swap."""
+        result = replace(self._offline(fill_in=False), touched=False)
+        if self._touches(self._replayed):
+            return None
+        if result.verdict != "same":
+            return result
+        if self._settings.mode != "from":
+            self._keeper.candidate(self._goldens, "unaffected")
+        return replace(result, verdict="unaffected")
+
+    def _live(self) -> Result:
+        asked = sorted({swaps.asked_model(call) for run in self._goldens for call in run.chats})
+        if swaps.ANY_MODEL in self._swap.models and len(asked) > 1:
+            raise ReplayError(swaps.several_models(asked, self._swap))
+        if budget := self._settings.network.budget:
+            # The application may since have adopted the model that a golden was accepted under.
+            answered = {call.model for run in self._goldens for call in run.chats}
+            targets = {model: swaps.target(self._swap, model) for model in asked}
+            used = [new.model if new else model for model, new in targets.items() if new or model in answered]
+            if unpriced := [model for model in used if not budget.prices.knows(model)]:
+                raise ReplayError(unknown_price(unpriced[0]))
+        self._prose.go_live()
+        least = len(self._goldens) if self._settings.accept else 1
+        planned = self._settings.runs or max(self._contract.runs, least)
+        try:
+            return self._compare_live(planned)
+        except BaseException:
+            with suppress(ReplayError):  # the first fault is the one to report
+                self._keep_unfinished()
+            raise
+
+    def _live_setups(self) -> Iterator[Setup]:
+        setup = self._runs.live_setup(self._goldens, self._swap)
+        while True:
+            self._keep_unfinished()
+            yield setup
+
+    def _compare_live(self, planned: int) -> Result:
+        runs = self._live_runs
+        result = self._compared(self._live_setups(), planned, planned, runs)
+        if self._swap:
+            result = replace(result, touched=self._touches(runs))
+            result = (
+                replace(result, verdict="unaffected") if result.verdict == "same" and not result.touched else result
+            )
+        if result.verdict != "recorded":
+            planned = result.evidence.sample.runs if result.evidence else 1
+            self._keeper.candidate(self._prose.with_rulings(runs), result.verdict, planned, result.broken_rule)
+        return self._with_accept_advice(result, runs)
+
+    def _from_store(self) -> Result:
+        try:
+            stored = self._tree.stored(self._test.key, self._test.id)
+        except ReplayError as error:
+            self._runs.stop("error", str(error), self._advice.remedy("compare_live"))
+        cassette = format.loads(*stored)
+        if cassette.candidate and cassette.candidate.verdict == "unaffected" and (result := self._unaffected()):
+            return result
+        if self._settings.accept and not self._settings.runs and len(cassette.runs) < len(self._goldens):
+            raise ReplayError(
+                f"the golden has {len(self._goldens)} runs and the stored candidate {len(cassette.runs)}; "
+                f"to accept so few, add --replay-runs={len(cassette.runs)}"
+            )
+        self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
+        planned, limit = len(cassette.runs[: self._settings.runs]), most_calls(self._goldens)
+        setups = (self._runs.setup(recorded=[run], offline=True, max_calls=limit) for run in cassette.runs)
+        result = self._compared(setups, planned, unselected(cassette, planned), [])
+        return self._with_accept_advice(replace(result, touched=True), cassette.runs)
+
+    # What becomes of the runs
+
+    @property
+    def _judging(self) -> Judging:
+        return Judging(self._goldens, self._contract, self._settings, self._runs, self._advice, self._peers)
+
+    def _compared(self, setups: Iterable[Setup], planned: int, sample: int, runs: list[Run]) -> Result:
+        result = self._judging.compared(setups, planned, sample, runs)
+        if self._settings.accept and not (runs[-1].failure or result.broken_rule):
+            result = self._make_golden(runs, result)
+        return result
+
+    def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
+        accept = self._advice.accept(enough_runs=len(runs) >= len(self._goldens), has_rivals=self._keeper.has_rivals)
+        if result.verdict == "same" and self._was_stale:
+            return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted. {accept[0]}"))
+        if result.verdict != "diverged" or self._runs.stopped:
+            return result
+        if result.broken_rule:
+            return replace(result, advice=self._advice.remedy("keep_rule"))
+        is_empty = not (self._contract.allow_empty or any(run.commits for run in runs))
+        hint = noise_hint(result, self._goldens, self._contract, "--replay-gate=statistical")
+        return replace(result, advice=hint + self._advice.remedy("allow_empty") * is_empty + accept)
+
+    def _make_golden(self, runs: list[Run], result: Result) -> Result:
+        return self._keeper.golden(runs, result, len(self._goldens))
+
+    def _keep_unfinished(self) -> None:
+        self._keeper.unfinished(self._prose.with_rulings(self._live_runs))
+
+    def _touches(self, runs: Iterable[Run]) -> bool:
+        return any(swaps.touches(self._swap, run) for run in runs)

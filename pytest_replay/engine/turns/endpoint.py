@@ -1,0 +1,135 @@
+"""Where the candidate's calls go, and one attempt at a call."""
+
+import asyncio
+import email.utils
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json, parse_object
+from pytest_replay.upstream.live import litellm_process
+from pytest_replay.upstream.live.keys import CANDIDATE_KEY, Caller, candidate_environment
+from pytest_replay.upstream.live.translate import cannot_carry
+
+_FAMILIES = {"openai": r"gpt-|o\d|chatgpt-|ft:gpt-", "anthropic": "claude-", "gemini": "gemini-"}
+_PLAIN_CHAT = {"openai": (), "hosted_vllm": ("HOSTED_VLLM_API_KEY",)}
+_TIMEOUT = 600
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`completion` is a whole chat completion. Status 0 is a failed connection."""
+
+    status: int
+    completion: dict[str, Json] | None = None
+    error: str = ""
+    wait: float | None = None  # seconds, as the server asked
+    notes: Sequence[str] = ()  # what the model was not given as it was recorded
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """With `direct`, `model` is posted to `base` as OpenAI Chat Completions. Otherwise litellm carries it."""
+
+    model: str
+    base: str | None
+    direct: bool = False
+    key: str | None = None
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.base or "")
+        at = f" at {parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}" if self.base else ""
+        return f"{self.model}{at}{'' if self.direct else ' through litellm'}"
+
+    async def attempt(
+        self, session: aiohttp.ClientSession, arguments: dict[str, Json], may_drop: Sequence[str]
+    ) -> Attempt:
+        """`may_drop` names what is left out, with a note, where the candidate cannot take it."""
+        arguments = {"model": self.model, **arguments}
+        if not self.direct:
+            return await self._through_litellm(arguments | {"may_drop": list(may_drop)})
+        attempt = await self._post(session, arguments)
+        refused = [name for name in may_drop if name in arguments and name in attempt.error]
+        if not (refused and attempt.status in (400, 422)):
+            return attempt
+        notes = [f"takes no {name}={arguments.pop(name)}, and so does as it would unasked" for name in refused]
+        return replace(await self._post(session, arguments), notes=notes)
+
+    async def _post(self, session: aiohttp.ClientSession, body: dict[str, Json]) -> Attempt:
+        parts = urlsplit(self.base or "")
+        url = parts._replace(path=parts.path.rstrip("/") + "/chat/completions").geturl()
+        headers = {"authorization": f"Bearer {self.key}"} if self.key else {}
+        timeout = aiohttp.ClientTimeout(total=_TIMEOUT)
+        try:
+            async with session.post(url, json=body, headers=headers, timeout=timeout, allow_redirects=False) as reply:
+                content = await reply.read()
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            return Attempt(0, error=str(error) or type(error).__name__)
+        data = parse_object(content)
+        if reply.status == 200 and data is not None:
+            return Attempt(200, data)
+        said = (data or {}).get("error")
+        message = (said.get("message") if isinstance(said, dict) else said) or content.decode(errors="replace")
+        return Attempt(reply.status, error=str(message), wait=_wait(reply.headers))
+
+    async def _through_litellm(self, arguments: dict[str, Json]) -> Attempt:
+        environment = candidate_environment(self.model, self.base, Caller("", ()))
+        sent = litellm_process.complete(arguments | ({"api_base": self.base} if self.base else {}), environment)
+        outcome = await asyncio.shield(asyncio.wrap_future(sent))  # its reader thread cannot finish a cancelled future
+        if "refused" in outcome:
+            raise ReplayError(cannot_carry(outcome["refused"], self.model, outcome.get("detail", ())))
+        if "reply" in outcome:
+            return Attempt(200, outcome["reply"], notes=outcome["notes"])
+        return Attempt(outcome["status"], error=outcome["error"], wait=_wait(outcome.get("headers") or {}))
+
+
+def endpoint_of(name: str, api_base: str | None) -> Endpoint:
+    """A recording's own URLs are never used: the file may be anyone's."""
+    if api_base is not None and not _is_url(api_base):
+        raise ReplayError(f"--api-base takes a URL that starts with http:// or https://, not {api_base!r}")
+    if name.startswith("litellm:"):
+        return Endpoint(name.removeprefix("litellm:"), api_base)
+    provider, _, bare = name.partition("/") if "/" in name else ("openai", "", name)
+    own_base = os.environ.get("OPENAI_BASE_URL") if provider == "openai" else None
+    if own_base and not (api_base or _is_url(own_base)):
+        raise ReplayError("OPENAI_BASE_URL is not a URL that starts with http:// or https://")
+    if provider in _PLAIN_CHAT and (api_base or own_base):
+        # OpenAI's key goes only where its own variable points.
+        is_home = provider == "openai" and (api_base or own_base or "").rstrip("/") == (own_base or "").rstrip("/")
+        variables = [CANDIDATE_KEY, *_PLAIN_CHAT[provider]]
+        if is_home:
+            variables.append("OPENAI_API_KEY")
+        return Endpoint(bare, api_base or own_base, True, next(filter(None, map(os.environ.get, variables)), None))
+    if "/" in name:
+        return Endpoint(name, api_base)
+    for provider, pattern in _FAMILIES.items():
+        if re.match(pattern, name):
+            return Endpoint(f"{provider}/{name}", None)
+    raise ReplayError(
+        f"say who serves {name}: write provider/{name}, as litellm spells it, or give --api-base for a server "
+        f"that speaks OpenAI Chat Completions"
+    )
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return text.startswith(("http://", "https://")) and bool(urlsplit(text).netloc)
+    except ValueError:
+        return False
+
+
+def _wait(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None

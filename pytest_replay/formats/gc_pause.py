@@ -1,0 +1,21 @@
+"""Keeps Python's cycle collector out of work on very many events."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_MANY = 10_000  # new objects
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Events hold no cycles, yet making many objects has the collector walk all of them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            if gc.get_count()[0] > _MANY:
+                gc.collect(1)  # once, where the collector would walk them as young and again as middle-aged
+            gc.enable()

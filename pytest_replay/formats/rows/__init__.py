@@ -1,0 +1,1 @@
+"""Event logs and corpora, read as people really save them."""

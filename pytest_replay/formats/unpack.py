@@ -1,0 +1,63 @@
+"""Finds what is compressed in a file, and holds all that comes out of it to one limit."""
+
+import gzip
+import zlib
+from pathlib import Path
+from typing import IO, cast
+
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats import limits
+from pytest_replay.formats.compression import GZIP_START, ZSTD_START, decompressed
+
+
+def opened(path: Path) -> IO[bytes]:
+    """The file's content. A gzip file is measured first, so that none of one that is too large is kept."""
+    with path.open("rb") as file:
+        packed = file.read(2) == GZIP_START
+    if not packed:
+        return path.open("rb")
+    left = limits.UNPACKING.allowance(path.stat().st_size)
+    try:
+        with gzip.open(path) as archive:
+            while chunk := archive.read(limits.MEGABYTE):
+                left -= len(chunk)
+                if left < 0:
+                    raise limits.UNPACKING.refusal()
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ReplayError(f"the gzip data is damaged or cut short ({error})") from None
+    return cast(IO[bytes], gzip.open(path))
+
+
+class Bodies:
+    """Unpacks the HTTP bodies of one file."""
+
+    def __init__(self, path: Path) -> None:
+        self._left = limits.UNPACKING.allowance(path.stat().st_size)
+
+    def unpacked(self, content: bytes, headers: dict[str, str]) -> bytes:
+        if not (encoding := _real_encoding(content, headers.get("content-encoding", ""))):
+            return content
+        most = min(self._left, limits.BODY.most)
+        try:
+            result = decompressed(content, encoding, most=most)
+        except limits.OverLimit:
+            self._left -= most
+            raise (limits.BODY if self._left else limits.UNPACKING).refusal() from None
+        self._left -= len(result)
+        return result
+
+
+def _real_encoding(content: bytes, claimed: str) -> str:
+    """Recorders often keep the header of a body that they decoded, or drop that of one that they did not."""
+    if content.startswith(GZIP_START):
+        return "gzip"
+    if content.startswith(ZSTD_START):
+        return "zstd"
+    return claimed if claimed.lower() in ("br", "deflate") and not _is_text(content) else ""
+
+
+def _is_text(content: bytes) -> bool:
+    try:
+        return content.decode().translate({9: " ", 10: " ", 13: " "})[:8].isprintable()
+    except UnicodeDecodeError:
+        return False

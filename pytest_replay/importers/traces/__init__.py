@@ -1,0 +1,1 @@
+"""Importers for traces, which hold a run as a tree of spans."""

@@ -1,0 +1,1 @@
+"""What an application does other than by HTTP: email, sockets, child processes, functions and sign-in."""

@@ -1,0 +1,82 @@
+"""The last line of defence: connections that none of the other patches made."""
+
+import ipaddress
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pytest_replay.intercept.patching import Patch, wrap
+from pytest_replay.intercept.tasks.current import RUNS, late_refusal
+from pytest_replay.session import session as sessions
+
+# The name that each address was looked up by, as `replay_passthrough` lists names and `connect` sees addresses.
+_names: dict[str, str] = {}
+_covers: list[tuple[Patch, object]] = []  # each with what the class itself held before
+
+
+def patches() -> Iterator[Patch]:
+    yield wrap(socket, "getaddrinfo", _getaddrinfo)
+
+
+@contextmanager
+def covered() -> Iterator[None]:
+    """pytest-socket and pytest-recording assign to these methods during a test. Theirs stay, under ours."""
+    cover()
+    try:
+        yield
+    finally:
+        while _covers:
+            (owner, name, patched), before = _covers.pop()
+            if vars(owner).get(name) is not patched:
+                continue
+            if before:
+                setattr(owner, name, before)
+            else:
+                delattr(owner, name)
+
+
+def cover() -> None:
+    owner = next((each for each in socket.socket.__mro__ if each.__module__ == "socket"), socket.socket)
+    for name in ("connect", "connect_ex", "sendto"):
+        if not any(getattr(owner, name) is patch[2] for patch, _ in _covers):
+            patch = wrap(owner, name, _connect)
+            _covers.append((patch, vars(owner).get(name)))
+            setattr(*patch)
+
+
+def _check(host: str | bytes, port: object) -> None:
+    session = RUNS.current()
+    host = host.decode() if isinstance(host, bytes) else host
+    if session is None or sessions.is_loopback(host) or session.setup.network.passes(host, port):
+        return
+    host = _names.get(host, host)
+    if session.setup.network.passes(host, port):
+        return
+    if reason := late_refusal(f"a connection to {host}:{port}") or session.refuse_socket(host, port):
+        raise ConnectionRefusedError(reason)
+
+
+def _connect(original: Callable[..., Any], sock: socket.socket, *args: Any) -> Any:
+    if sock.family in (socket.AF_INET, socket.AF_INET6) and args and isinstance(args[-1], tuple):
+        _check(*args[-1][:2])
+    return original(sock, *args)
+
+
+def _getaddrinfo(original: Callable[..., Any], host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
+    """Looking a name up calls out too. Without a port it is no prelude to connecting, as in `getfqdn`."""
+    is_name = bool(host) and not _is_address(host)
+    if is_name and port and host != socket.gethostname():
+        _check(host, port)
+    found = original(host, port, *args, **kwargs)
+    if is_name:
+        _names.update({str(each[4][0]): host.decode() if isinstance(host, bytes) else host for each in found})
+    return found
+
+
+def _is_address(host: str | bytes) -> bool:
+    try:
+        ipaddress.ip_address(host.decode() if isinstance(host, bytes) else host)
+    except ValueError:
+        return False
+    return True

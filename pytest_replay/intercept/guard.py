@@ -1,0 +1,111 @@
+"""Puts the patches in place for a run, and takes them away when nothing of it is left running."""
+
+import importlib
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import ModuleType
+from typing import Any
+
+from pytest_replay.intercept import imports, registry
+from pytest_replay.intercept.effects import sockets
+from pytest_replay.intercept.effects.functions import intercepted
+from pytest_replay.intercept.patching import Patch, applied
+from pytest_replay.intercept.tasks import current
+from pytest_replay.intercept.tasks.current import RUNS
+from pytest_replay.intercept.tasks.work import Work
+from pytest_replay.session.session import Session
+
+_lock = threading.RLock()  # an import in any thread can change what is installed
+_installed: dict[tuple[Any, ...], ExitStack] = {}  # by the call that installs it
+_imported: dict[ModuleType, str] = {}  # a library that was imported twice is two modules, and both may be in use
+
+
+def _patching(patches: Callable[..., Iterable[Patch]], *library: ModuleType) -> AbstractContextManager[None]:
+    return applied(patches(*library))
+
+
+def _wanted() -> list[tuple[Any, ...]]:
+    if not (RUNS.active or RUNS.ended):
+        return []
+    functions = [target.function for session in list(RUNS.work) for target in session.setup.functions]
+    return [
+        *((intercepted, function, current.observe) for function in functions),
+        (_patching, registry.standard_library),
+        (sockets.covered,),
+        (imports.watched, tuple(registry.ONCE_IMPORTED), _on_import),
+        # httpx2 can stand in for httpx. Then they are one module, and one entry.
+        *((_patching, registry.ONCE_IMPORTED[name], module) for module, name in list(_imported.items())),
+    ]
+
+
+def _refresh() -> None:
+    """A patch that is still wanted stays in place throughout, so that leftover work never finds a gap."""
+    with _lock:
+        for session in [each for each in RUNS.ended if not RUNS.work[each].is_running()]:
+            RUNS.ended.remove(session)
+            del RUNS.work[session]
+        wanted = _wanted()
+        for call in [call for call in _installed if call not in wanted]:
+            _installed.pop(call).close()
+        for call in wanted:  # last, since installing may import a library, and so come back here
+            if call not in _installed:
+                _installed[call] = stack = ExitStack()
+                stack.enter_context(call[0](*call[1:]))
+
+
+def _on_import(name: str, module: ModuleType) -> None:
+    with _lock:
+        _imported.setdefault(module, name)
+        _refresh()
+
+
+def _activate(session: Session | None) -> None:
+    """The import hook goes in first, so that no library arrives unseen between the look and the hook."""
+    RUNS.active = session
+    _refresh()
+    for name in registry.ONCE_IMPORTED:
+        if getattr(sys.modules.get(name), "__spec__", None):  # which a test's stub for the library lacks
+            _imported.setdefault(importlib.import_module(name), name)  # waits for a thread that is still importing it
+    _refresh()
+
+
+@contextmanager
+def guarding(session: Session) -> Iterator[None]:
+    RUNS.work[session] = Work()
+    try:
+        _activate(session)
+        yield
+        if RUNS.work[session].wait():
+            session.recorder.note(
+                "the test left a thread running; what it sends from now on is refused, and not compared"
+            )
+    finally:
+        RUNS.ended.append(session)
+        RUNS.active = None
+        _refresh()
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For a fixture that outlives the test. It may patch the same names as we do, so ours come out meanwhile."""
+    session, RUNS.active = RUNS.active, None
+    try:
+        _refresh()
+        yield
+    finally:
+        _activate(session)
+
+
+def restore() -> None:
+    """Put the guard on sockets back, where another plugin has just replaced it."""
+    with _lock:
+        if (sockets.covered,) in _installed:
+            sockets.cover()
+
+
+def release() -> None:
+    """Take away patches that only leftover work, now finished, was keeping in place."""
+    if RUNS.ended:
+        _refresh()

@@ -1,0 +1,107 @@
+"""Watches traffic and changes none of it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from pytest_replay.cassette.events import Event
+from pytest_replay.contract.marker import Contract
+from pytest_replay.errors import ReplayError
+from pytest_replay.intercept.guard import guarding
+from pytest_replay.intercept.tasks.current import RUNS
+from pytest_replay.intercept.tasks.work import Work
+from pytest_replay.session.session import Session
+from pytest_replay.session.setup import Setup
+from pytest_replay.session.side_traffic import kind_of
+from pytest_replay.session.taps import Ending, ReplyTap
+from pytest_replay.upstream.wire import Action, HttpReply, Request, Send
+
+
+@dataclass
+class Seen:
+    request: Request
+    answer: HttpReply | None = None
+    seconds: float | None = None
+
+
+class _Onlooker(ReplyTap):
+    """A reply over a limit is not kept, and still reaches the application."""
+
+    def feed(self, chunk: bytes) -> None:
+        try:
+            super().feed(chunk)
+        except ReplayError as refusal:
+            self.end(refusal)
+
+    def finish(self) -> None:
+        with suppress(ReplayError):
+            super().finish()
+
+
+class Observer(Session):
+    """`seen` holds requests in the order made, with emails among them. `unseen` names model calls that it missed."""
+
+    def __init__(self) -> None:
+        super().__init__(Setup(Contract()))
+        self.recorder.phase = "call"
+        self.seen: list[Seen | Event] = []
+        self.unseen: dict[str, None] = {}
+        self._logged = 0
+        self._lock = threading.Lock()
+
+    def route(self, request: Request) -> Action:
+        if kind_of(request) or request.headers.get("upgrade"):
+            return Send()
+        seen, started = Seen(request), time.perf_counter()
+
+        def done(ending: Ending) -> None:
+            seen.answer = ending.answer if ending.answer.status else HttpReply(0, content=str(ending.cause).encode())
+            seen.seconds = round(time.perf_counter() - started, 3)
+
+        self._take(seen)
+        return Send(_Onlooker(done, self._open, stream=True))
+
+    def _take(self, *more: Seen) -> None:
+        with self._lock:
+            events = self.recorder.events()
+            self.seen += [*events[self._logged :], *more]
+            self._logged = len(events)
+
+    def refuse_socket(self, host: str, port: object) -> None:
+        return None
+
+    def refuse_transport(self, what: str) -> str:
+        self.unseen[what] = None
+        return ""
+
+    def close(self) -> None:
+        for tap in list(self._open):
+            tap.end()
+        self._take()
+
+
+class _Unwatched(Work):
+    """Threads and tasks that outlive the block are neither waited for nor refused."""
+
+    def is_running(self) -> bool:
+        return False
+
+    def wait(self) -> bool:
+        return False
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    with guarding(observer):
+        RUNS.work[observer] = _Unwatched()
+        try:
+            yield
+        finally:
+            observer.close()
+
+
+def check_idle() -> None:
+    if RUNS.active:
+        raise ReplayError("record() sees the whole process, so it cannot be used inside another, or in a @replay test")

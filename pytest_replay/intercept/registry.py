@@ -1,0 +1,35 @@
+"""Every patch. To intercept something new, list its module's patches here."""
+
+from collections.abc import Callable, Iterable
+from types import ModuleType
+
+from pytest_replay.intercept.effects import cloud_credentials, processes, smtp, sockets, uuids
+from pytest_replay.intercept.http import aws, httpx_client, stdlib_client, unreadable, urllib3_client
+from pytest_replay.intercept.patching import Patch
+from pytest_replay.intercept.tasks import queues, spawning
+
+
+def standard_library() -> list[Patch]:
+    modules = (stdlib_client, smtp, sockets, spawning, processes, queues, uuids)
+    return [patch for module in modules for patch in module.patches()]
+
+
+def _aiohttp(package: ModuleType) -> Iterable[Patch]:
+    from pytest_replay.intercept.http import aiohttp_client
+
+    return aiohttp_client.patches(package)
+
+
+# Too slow to import just in case, so each is patched once the application has imported it.
+ONCE_IMPORTED: dict[str, Callable[[ModuleType], Iterable[Patch]]] = {
+    "httpx": httpx_client.patches,
+    "httpx2": httpx_client.patches,
+    "aiohttp": _aiohttp,
+    "urllib3": urllib3_client.patches,
+    "botocore.auth": aws.patches,
+    "botocore.credentials": cloud_credentials.aws,
+    "google.auth": cloud_credentials.google,
+    "websockets.client": unreadable.websockets,
+    "grpc": unreadable.grpc,
+    "litellm.rust_bridge.runtime": unreadable.litellm_rust,
+}

@@ -1,0 +1,1 @@
+"""Which run a thread, task or queue item belongs to."""

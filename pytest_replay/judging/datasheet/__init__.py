@@ -1,0 +1,1 @@
+"""Describes a model from its recorded runs. Nothing here fails a test."""

@@ -1,0 +1,1 @@
+"""Finds how one run's commits differ from another's."""

@@ -1,0 +1,36 @@
+"""How far one run is from another."""
+
+from collections.abc import Hashable
+
+from pytest_replay.cassette.events import Input, Run
+from pytest_replay.contract.marker import Contract
+from pytest_replay.formats.values import exact_key
+from pytest_replay.judging.diff.run_diff import compare_run
+
+
+class Distances:
+    """0 for classified runs within tolerance, else 1; for a log, the share of events that differ.
+
+    Runs that made the very same commits are compared only once, as most of a test's runs do.
+    """
+
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+        self._kinds: dict[Hashable, int] = {}
+        self._seen: dict[int, tuple[Run, int]] = {}  # holds the run, so that its id stays its own
+        self._known: dict[tuple[int, int], float] = {}
+
+    def __call__(self, golden: Run, candidate: Run) -> float:
+        pair = self._kind(golden), self._kind(candidate)
+        if pair not in self._known:
+            comparison = compare_run([golden], candidate, self._contract)
+            self._known[pair] = 0.0 if comparison.matches else comparison.distance
+        return self._known[pair]
+
+    def _kind(self, run: Run) -> int:
+        if id(run) not in self._seen:
+            commits = tuple((c.event, c.name, c.key, c.source, exact_key(c.fields)) for c in run.commits)
+            # Which values are volatile depends on the whole run.
+            key = id(run) if self._contract.volatile else (commits, tuple(each.event for each in run.of(Input)))
+            self._seen[id(run)] = run, self._kinds.setdefault(key, len(self._kinds))
+        return self._seen[id(run)][1]

@@ -1,0 +1,1 @@
+"""Says where and why a run left the golden. Nothing here changes a verdict."""

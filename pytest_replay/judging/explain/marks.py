@@ -1,0 +1,104 @@
+"""Finds the steps that a result's differences and departure speak of."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import product
+
+from pytest_replay.formats.values import canonical
+from pytest_replay.judging.explain.lines import Line
+from pytest_replay.judging.explain.transcript import Said
+from pytest_replay.judging.result import Departure, Difference, StepKind
+
+_MOST_DIFFERENCES = 50  # of one event, that are marked
+_PROMPTS: tuple[StepKind, ...] = ("system", "user")
+_KINDS_AT: dict[str, tuple[StepKind, ...]] = {
+    "proposer": ("tool", "model"),
+    "verifier": ("reject", "commit", "result"),
+    "commit": ("commit",),
+}
+
+
+class Marks:
+    """The steps of two runs that are among the `differences`. The kinds in `counted` stand for commits."""
+
+    def __init__(
+        self, old: Sequence[Said], new: Sequence[Said], differences: Sequence[Difference], counted: Collection[StepKind]
+    ) -> None:
+        # By a step's identity, as equal steps may differ in this: whether it counts even beside an equal step.
+        self._always: dict[int, bool] = {}
+        if not (differences := differences[:_MOST_DIFFERENCES]):
+            return
+        theirs, ours = ([step for step in steps if step.kind in counted] for steps in (old, new))
+        self._mark_commits(theirs, ours, differences, is_golden=True)
+        self._mark_commits(ours, theirs, differences, is_golden=False)
+        for step, difference in product(new, differences):
+            if _breaks(difference, step):
+                self._always[id(step)] = True
+
+    def _mark_commits(
+        self, commits: list[Said], others: list[Said], differences: Sequence[Difference], *, is_golden: bool
+    ) -> None:
+        surplus = Counter((s.name, s.text) for s in commits) - Counter((s.name, s.text) for s in others)
+        for step in commits:
+            has_twin = (step.name, step.text) not in surplus
+            for difference in differences:
+                if _concerns(difference, step, is_golden=is_golden, has_twin=has_twin):
+                    self._always[id(step)] = difference.kind == "order"
+
+    def __contains__(self, step: Said) -> bool:
+        return id(step) in self._always
+
+    def counts(self, line: Line) -> bool:
+        return any(self._always[id(step)] or not line.same for step in line.steps if step in self)
+
+
+def _breaks(difference: Difference, step: Said) -> bool:
+    return any((s["kind"], s["name"], s["fields"]) == (step.kind, step.name, step.fields) for s in difference.steps)
+
+
+def _concerns(difference: Difference, step: Said, *, is_golden: bool, has_twin: bool) -> bool:
+    """A twin is the very same commit in the other run."""
+    value = difference.golden if is_golden else difference.candidate
+    if difference.kind == "order":
+        return bool(value == {"name": step.name, "fields": step.fields})
+    if difference.commit != step.name:
+        return False
+    if difference.kind == "changed":
+        return not has_twin and (value is None or canonical(value) in step.canonical_fields)
+    return bool(value == step.fields)
+
+
+def mark_departure(departure: Departure, turn: list[Line], earlier: list[Line]) -> None:
+    """Marks the line of this `turn` that departs, or of what it was given. Adds one to it if none shows that."""
+    is_input = departure.stage == "input"
+    if found := _other_inputs(departure, earlier) if is_input else _other_acts(departure, turn):
+        found[0].departs = True
+        return
+    calls = turn[0].calls if turn else (departure.call, departure.call)
+    added = Line(Said("given", lead=departure.golden), Said("given", lead=departure.candidate), calls, departs=True)
+    turn.insert(0 if is_input else len(turn), added)
+
+
+def _other_inputs(departure: Departure, earlier: list[Line]) -> list[Line]:
+    """The tool results, and then the prompts, that the departure quotes."""
+    differing = [line for line in earlier if not line.same]
+    found = [
+        line
+        for line in differing
+        if line.kind == "result" and line.new and departure.candidate.endswith(f" gave {line.new.lead}")
+    ]
+    quotes = [text.partition(": ")[2] for text in (departure.golden, departure.candidate) if text.startswith(_PROMPTS)]
+    for line in differing:
+        prompts = [step.lead for step in line.steps if step.kind in _PROMPTS]
+        if departure.call in line.calls and any(quote in prompt for quote, prompt in product(quotes, prompts)):
+            found.append(line)
+    return found
+
+
+def _other_acts(departure: Departure, turn: list[Line]) -> list[Line]:
+    """The lines that differ at the departure's stage, the likeliest first."""
+    differing = [line for line in turn if not line.same]
+    if departure.stage == "verifier" and turn and 0 in turn[0].calls:  # one run made no such call
+        return differing
+    found = [line for kind in _KINDS_AT[departure.stage] for line in differing if line.kind == kind]
+    return sorted(found, key=lambda line: not line.counts)

@@ -1,0 +1,148 @@
+"""From the results of all tests to a verdict on each candidate."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pytest_replay.judging.gates.statistical import Figures, figures_of
+from pytest_replay.judging.result import Effort, Result, Verdict
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` parts of a suite, from 1. `suite` is a digest of the ids of all its marked tests."""
+
+    number: int
+    count: int
+    suite: str
+
+
+@dataclass(frozen=True)
+class CandidateOutcome:
+    """`failure` is what is wrong with the suite as a whole, beyond any one test."""
+
+    name: str
+    results: tuple[Result, ...]
+    failure: str | None = None
+    figures: Figures | None = None  # where any test was judged statistically
+    unfinished: str | None = None  # why some tests may not have been judged
+    skipped: int = 0  # marked tests, which have no result
+    other_failures: int = 0  # of tests that have no marker
+    advice: tuple[str, ...] = ()  # what to type next, should it fail the checks on the suite
+
+    @property
+    def measured(self) -> list[Result]:
+        """The tests behind the figures. A failure that a test is marked to expect does not count against the suite."""
+        return [result for result in self.results if result.evidence and not result.expected]
+
+    @property
+    def verdicts(self) -> dict[Verdict, int]:
+        return dict(Counter(result.verdict for result in self.results).most_common())
+
+    @property
+    def failing(self) -> list[Result]:
+        return [result for result in self.results if result.fails]
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.results) and not (self.failure or self.unfinished or self.failing)
+
+    @property
+    def fails_gate(self) -> bool:
+        return self.figures is not None and (self.figures.suite_fails or self.figures.steady_fails)
+
+    @property
+    def diverged(self) -> bool:
+        """Whether it is known to fail, where one that has not passed may only lack an answer."""
+        return self.fails_gate or any(result.verdict in ("diverged", "failed") for result in self.failing)
+
+    @property
+    def efforts(self) -> tuple[Effort | None, Effort | None]:
+        """What one run of each test took the golden and the candidate, over the same tests."""
+        made = [result for result in self.results if result.candidate_effort]
+        # Beside new recordings, tests that only replayed cost nothing.
+        recorded = [result for result in made if result.verdict == "recorded" and not result.golden_effort]
+        counted = recorded or [result for result in made if result.golden_effort] or made
+        return _total([r.golden_effort for r in counted]), _total([r.candidate_effort for r in counted])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    candidates: tuple[CandidateOutcome, ...]
+    max_excess: float = 0
+    shard: Shard | None = None
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for candidate in self.candidates for result in candidate.results]
+
+
+def outcome_of(
+    results: Sequence[Result],
+    names: Sequence[str],
+    max_excess: float = 0,
+    *,
+    unfinished: str | None = None,
+    shard: Shard | None = None,
+    skipped: Mapping[str, int] | None = None,
+    other_failures: int = 0,
+    advice: Mapping[str, Sequence[str]] | None = None,
+) -> Outcome:
+    """The same whatever order the results came in. A shard leaves the checks on the suite to whoever merges it.
+
+    `skipped` and `advice` are by candidate.
+    """
+    ordered = sorted(results, key=lambda result: result.id)
+    candidates = [
+        CandidateOutcome(
+            name,
+            tuple(result for result in ordered if result.candidate == name),
+            unfinished=unfinished,
+            skipped=(skipped or {}).get(name, 0),
+            other_failures=other_failures,
+            advice=tuple((advice or {}).get(name, ())),
+        )
+        for name in names
+    ]
+    if shard:
+        return Outcome(tuple(candidates), max_excess, shard)
+    if not unfinished:  # one with no result was deselected
+        candidates = [each for each in candidates if each.results or each.skipped] or candidates
+    return Outcome(tuple(checked(candidate, max_excess) for candidate in candidates), max_excess)
+
+
+def checked(candidate: CandidateOutcome, max_excess: float) -> CandidateOutcome:
+    """With the checks on its suite as a whole."""
+    samples = [result.evidence.sample for result in candidate.measured if result.evidence]
+    figures = figures_of(samples, max_excess) if samples else None
+    if figures and figures.suite_fails:
+        failure = f"{candidate.name} differs from the golden more than the golden differs from itself."
+    elif figures and figures.steady_fails:
+        failure = f"{candidate.name} changes tests that are steady in the golden more often than chance explains."
+    else:
+        return replace(candidate, failure=_untried(candidate), figures=figures)
+    return replace(candidate, failure=failure, figures=figures)
+
+
+def _untried(candidate: CandidateOutcome) -> str | None:
+    untouched = [result for result in candidate.results if result.touched is False]
+    if candidate.unfinished or not untouched or any(r.touched or not r.passed for r in candidate.results):
+        return None
+    models = ", ".join(dict.fromkeys(model for result in untouched for model in result.candidate_models))
+    return (
+        f"The swap {candidate.name} touches no request of any test, so it was never tried. "
+        f"The tests use {models or 'no model'}; check the old model's name or the old prompt's text."
+    )
+
+
+def _total(efforts: Sequence[Effort | None]) -> Effort | None:
+    if not (found := [each for each in efforts if each]):
+        return None
+    tokens, usd = [each.tokens for each in found], [each.usd for each in found]
+    return Effort(
+        calls=sum(each.calls for each in found),
+        rejects=sum(each.rejects for each in found),
+        tokens=None if None in tokens else sum(filter(None, tokens)),
+        seconds=sum(each.seconds for each in found),
+        usd=None if None in usd else sum(filter(None, usd)),
+    )

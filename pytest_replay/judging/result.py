@@ -1,0 +1,203 @@
+"""What a comparison found. Every report is rendered from these."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pytest_replay.formats.values import Json
+from pytest_replay.judging.sample import Sample
+
+Verdict: TypeAlias = Literal[
+    "recorded", "same", "unproven", "unaffected", "diverged", "stale", "unrecorded", "failed", "error"
+]
+Stage: TypeAlias = Literal["input", "proposer", "verifier", "commit"]
+Cause: TypeAlias = Literal["replay_divergence", "functional", "variance", "inconclusive"]
+Responsible: TypeAlias = Literal["model", "prompt", "either", "together"]
+Fault: TypeAlias = Literal["drop", "repeat", "reorder", "change"]
+StepKind: TypeAlias = Literal[
+    "event", "system", "user", "given", "model", "tool", "result", "http", "reject", "commit", "failure"
+]
+STAGES: dict[Stage, str] = {
+    "input": "the model was given something else",
+    "proposer": "given the same, the model proposed something else",
+    "verifier": "on the same proposal, the code decided otherwise",
+    "commit": "the same accepted proposal led to another write",
+}
+PASSING: tuple[Verdict, ...] = ("recorded", "same", "unproven", "unaffected")
+WORST_FIRST: tuple[Verdict, ...] = ("diverged", "failed", "error", "stale", "unrecorded", "unproven")
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """For `changed`, the values at `path`; `absent` names a side that has none. Otherwise whole commits."""
+
+    kind: Literal["changed", "missing", "extra", "order", "rule"]
+    commit: str
+    path: str | None = None
+    golden: Json = None
+    candidate: Json = None
+    event: str | None = None
+    key: str | None = None
+    allowed: str | None = None
+    absent: Literal["golden", "candidate"] | None = None
+    rejected: str | None = None  # why an attempt at a missing commit was turned down
+    rule: str | None = None
+    reason: str | None = None  # how the rule was broken
+    steps: tuple[Json, ...] = ()  # those that broke it
+
+
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """The first step at which a run left the golden, as each of the two took it."""
+
+    stage: Stage
+    call: int
+    golden: str
+    candidate: str
+    event: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """One step of one run, as text. `before` and `after` count the characters cut from either end."""
+
+    kind: StepKind
+    name: str = ""
+    text: str = ""
+    call: int = 0  # the model call that it belongs to, numbered as in `Departure`
+    before: int = 0
+    after: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A step that either run took, or both. A row with neither stands for what is `left_out`, such as "12 events"."""
+
+    golden: Cell | None = None
+    candidate: Cell | None = None
+    event: str | None = None
+    same: bool = False  # said of the whole texts, before any cut
+    counts: bool = False  # it holds a commit that is among the result's differences
+    departs: bool = False
+    left_out: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    """A golden run beside a candidate run, each numbered from 1. Where there is a departure, one row `departs`."""
+
+    rows: tuple[Row, ...] = ()
+    golden_run: int = 1
+    golden_runs: int = 1
+    candidate_run: int = 1
+    by_turn: bool = False  # the candidate made no run of its own: at each turn it was given the golden's history
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """What an average run took. `tokens` and `usd` are None where they are unknown."""
+
+    calls: float = 0
+    rejects: float = 0
+    tokens: float | None = None
+    seconds: float = 0
+    usd: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What the statistical gate saw of one test. `sample` holds the runs that count for the suite."""
+
+    sample: Sample
+    horizon: int
+    p_value: float | None = None  # of the test's own check, where it got as far as the horizon
+    limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, though every run differed
+    cut_short: bool = False  # the stored runs ended while its own check could still have failed
+
+
+@dataclass(frozen=True, slots=True)
+class Reruns:
+    """A diagnosis's runs on one model and prompt. `error` is why there are no more of them."""
+
+    label: str
+    runs: int = 0
+    departed: int = 0
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    cause: Cause
+    finding: str
+    advice: str
+    reruns: tuple[Reruns, ...] = ()
+    responsible: Responsible | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A seeded fault that a test would let through, and what `allowed` it. `other` is the commit that came first."""
+
+    fault: Fault
+    commit: str
+    path: str | None = None
+    golden: Json = None
+    candidate: Json = None
+    other: str | None = None
+    event: str | None = None
+    allowed: str = ""
+
+    @property
+    def kind(self) -> tuple[str | None, ...]:
+        return self.fault, self.commit, self.path, self.other
+
+
+@dataclass(frozen=True, slots=True)
+class Audit:
+    """`gaps` holds the first of each kind."""
+
+    seeded: int
+    gaps: tuple[Gap, ...] = ()
+    unaudited: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """One test against one candidate. `message` says what happened, and `advice` what to type next."""
+
+    id: str
+    candidate: str
+    verdict: Verdict
+    runs: int = 0
+    diverged_runs: int = 0
+    golden_models: tuple[str, ...] = ()
+    candidate_models: tuple[str, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    departure: Departure | None = None
+    alignment: Alignment | None = None  # None where nothing was compared, and for an offline replay that passes
+    events: int = 0
+    differing_events: tuple[str, ...] = ()
+    rejects: tuple[str, ...] = ()
+    golden_effort: Effort | None = None
+    candidate_effort: Effort | None = None
+    evidence: Evidence | None = None
+    diagnosis: Diagnosis | None = None
+    audit: Audit | None = None
+    strain: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
+    message: str = ""
+    advice: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    expected: bool = False  # a failure that the test is marked to expect
+    touched: bool | None = None  # whether the swap applied to any request, where there is a swap
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict in PASSING
+
+    @property
+    def fails(self) -> bool:
+        """Whether it counts against its candidate."""
+        return not (self.passed or self.expected)
+
+    @property
+    def broken_rule(self) -> str | None:
+        return next((each.rule for each in self.differences if each.kind == "rule"), None)

@@ -1,0 +1,61 @@
+"""Where a test gets its golden, and hands in its runs, its spending and its result."""
+
+import os
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from pytest_replay.engine.settings import Settings
+from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.judging.result import Result
+from pytest_replay.upstream.live.budget import Ledger
+
+
+@dataclass
+class Spending:
+    """Live runs that have begun, and their answered calls."""
+
+    runs: int = 0
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0
+    unpriced: int = 0
+
+
+class Hub:
+    """A session has one, in the process that the user started. An xdist worker reaches it through `link.py`."""
+
+    def __init__(self, config: pytest.Config, settings: Settings, ledger: Ledger) -> None:
+        given = (config.invocation_params.dir / argument.partition("::")[0] for argument in config.args)
+        folders = [settings.root, *(Path(os.path.normpath(path)) for path in given)]
+        self.tree = SuiteFiles(settings, None if config.getoption("pyargs") else folders)
+        self.ledger = ledger
+        self.results: list[Result] = []
+        self.skipped: Counter[str] = Counter()  # marked tests, by candidate
+        self.spending = Spending()
+        self.whole_suite: str | None = None  # its digest, where this session runs one shard
+        self._lock = threading.Lock()
+
+    def add(self, result: Result) -> None:
+        self.results.append(result)
+
+    def name_suite(self, digest: str) -> None:
+        self.whole_suite = digest
+
+    def count_skip(self, candidate: str) -> None:
+        with self._lock:
+            self.skipped[candidate] += 1
+
+    def count_run(self) -> None:
+        with self._lock:
+            self.spending.runs += 1
+
+    def count_call(self, tokens: int, usd: float | None) -> None:
+        with self._lock:
+            self.spending.calls += 1
+            self.spending.tokens += tokens
+            self.spending.usd += usd or 0
+            self.spending.unpriced += usd is None

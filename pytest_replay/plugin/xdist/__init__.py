@@ -1,0 +1,1 @@
+"""Lets xdist's workers use the controller's files, budget and results."""

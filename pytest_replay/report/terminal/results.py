@@ -1,0 +1,194 @@
+"""Results as a terminal shows them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_replay.formats.wording import cut, plural
+from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
+from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result
+from pytest_replay.report.groups import Group, groups_of
+from pytest_replay.report.rules import evidence_lines
+from pytest_replay.report.statistics import evidence_line, gate_lines
+from pytest_replay.report.text import commit_text, contrast, place_text, safe, short_name, value_text
+
+_MOST_DIFFERENCES = 200
+_MOST_LISTED = 10
+
+
+def failure_text(result: Result) -> str:
+    """What happened, the evidence, and what to type next."""
+    body = [
+        *result.message.split("\n"),
+        *events_line(result),
+        *difference_lines(result.differences),
+        *(f"rejected {cut(line, 200)}" for line in _unexplained_rejects(result)),
+        *_departure(result.departure),
+        *evidence_line(result),
+        *_diagnosis(result.diagnosis),
+        *(f"note: {note}" for note in result.notes),
+        *result.advice,
+    ]
+    return "\n".join([safe(_headline(result)), *("  " + safe(line) for line in body if line)])
+
+
+def _headline(result: Result) -> str:
+    text = f"{short_name(result)} {result.verdict}"
+    old, new = ", ".join(result.golden_models), ", ".join(result.candidate_models)
+    if result.runs > 1 and result.verdict == "diverged" and result.diverged_runs:
+        text += f" in {result.diverged_runs} of {result.runs} runs"
+    if not old:
+        return text
+    return f"{text}: {old} -> {new}" if new and new != old else f"{text}: {old}, {result.candidate}"
+
+
+def events_line(result: Result) -> Iterator[str]:
+    if names := result.differing_events:
+        yield f"{len(names):,} of {plural(result.events, 'event')} differed; the first is {names[0]}"
+
+
+def _unexplained_rejects(result: Result) -> list[str]:
+    if result.events or not result.differences:
+        return []
+    told = tuple(f"{each.commit}(" for each in result.differences if each.rejected)
+    told += tuple(f"{step['name']}(" for each in result.differences for step in each.steps if step["rejected"])
+    return [line for line in result.rejects if not line.startswith(told)][:_MOST_LISTED]
+
+
+def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
+    event = None
+    for each in differences[:_MOST_DIFFERENCES]:
+        if each.event != event:
+            event = each.event
+            yield "outside any event" if event is None else f"event {event}"
+        indent = "  " if event is not None else ""
+        allowed = f"   allowed: {each.allowed}" if each.allowed else ""
+        yield f"{indent}{each.kind:<8} {difference_text(each)}{allowed}"
+        yield from (f"{indent}           {line}" for line in evidence_lines(each))
+        if each.rejected:
+            yield f"{indent}         it was attempted and rejected: {cut(each.rejected, 200)}"
+    if len(differences) > _MOST_DIFFERENCES:
+        yield f"and {len(differences) - _MOST_DIFFERENCES} more; a JSON report lists them all"
+
+
+def difference_text(each: Difference) -> str:
+    name = f"{each.commit}[{each.key}]" if each.key else each.commit
+    if each.kind == "rule":
+        return f"{each.rule}: {each.reason}"
+    if each.kind == "order":
+        made, expected = (commit_text(side["name"], side["fields"]) for side in (each.candidate, each.golden))
+        return f"{made} came where the golden has {expected}"
+    if each.kind != "changed":
+        return commit_text(name, each.golden if each.kind == "missing" else each.candidate)
+    old = "(absent)" if each.absent == "golden" else value_text(each.golden)
+    new = "(absent)" if each.absent == "candidate" else value_text(each.candidate)
+    place = f"{name}.{each.path}" if each.path else name
+    return f"{place}   {' -> '.join(contrast(old, new))}"
+
+
+def departure_place(departure: Departure) -> str:
+    place = f"at model call {departure.call}" if departure.call else "before any model call"
+    return place if departure.event is None else f"{place} of event {departure.event}"
+
+
+def reruns_text(reruns: Reruns) -> str:
+    said = []
+    if reruns.runs:
+        said.append(f"{reruns.departed} of {plural(reruns.runs, 'rerun')} left the golden")
+    if reruns.error:
+        said.append(f"could not be run{' further' if reruns.runs else ''}: {cut(reruns.error, 300)}")
+    return f"{reruns.label}: {'; '.join(said)}"
+
+
+def _departure(departure: Departure | None) -> Iterator[str]:
+    if departure is None:
+        return
+    yield f"first left the golden run {departure_place(departure)} ({departure.stage}: {STAGES[departure.stage]})"
+    old, new = contrast(departure.golden, departure.candidate, 120)
+    yield f"    golden:    {old}"
+    yield f"    candidate: {new}"
+
+
+def _diagnosis(diagnosis: Diagnosis | None) -> Iterator[str]:
+    if diagnosis is None:
+        return
+    yield f"cause: {diagnosis.cause}: {diagnosis.finding}"
+    yield from (f"    {reruns_text(each)}" for each in diagnosis.reruns)
+    if diagnosis.advice:
+        yield f"    {diagnosis.advice}"
+
+
+def summary_lines(outcome: Outcome) -> list[str]:
+    lines = [line for candidate in outcome.candidates for line in _candidate_lines(candidate)]
+    if shard := outcome.shard:
+        lines.append(
+            f"This is shard {shard.number} of {shard.count}. The suite as a whole is not checked until you merge "
+            "each shard's JSON report: pytest-replay report FILE..."
+        )
+    return [safe(line) for line in lines]
+
+
+def _standing(candidate: CandidateOutcome) -> str:
+    if candidate.passed:
+        return "passed"
+    return "FAILED" if candidate.diverged else "NO ANSWER"
+
+
+def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
+    results = candidate.results
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in candidate.verdicts.items()) or "no test ran"
+    yield f"{candidate.name}: {_standing(candidate)}: {tally}"
+    if candidate.figures:
+        yield from (f"  {line}" for line in gate_lines(candidate))
+    elif candidate.failure:
+        yield f"  {candidate.failure}"
+    if candidate.unfinished and (candidate.diverged or not candidate.figures):  # else the gate's first line said it
+        yield f"  {candidate.unfinished}"
+    yield from _place_lines(groups_of(candidate))
+    if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
+        yield f"  causes: {', '.join(f'{count} {cause}' for cause, count in causes.most_common())}"
+    yield from _strain_lines([result for result in results if result.strain])
+    if candidate.name != "offline":
+        yield from _effort_lines(*candidate.efforts)
+    noted: dict[str, list[Result]] = {}
+    for result in results:
+        for note in _passing_notes(result) if result.passed else ():
+            noted.setdefault(note, []).append(result)
+    for note, tests in noted.items():
+        yield f"  {short_name(tests[0])}{f' and {len(tests) - 1} more' if tests[1:] else ''}: {note}"
+
+
+def _place_lines(groups: Sequence[Group]) -> Iterator[str]:
+    if len({result.id for group in groups for result, _ in group.found}) > 1:
+        yield "  Where runs differ from the golden:"
+        yield from (f"    {group.place} in {plural(len(group.found), 'test')}" for group in groups[:_MOST_LISTED])
+
+
+def _strain_lines(results: Sequence[Result]) -> Iterator[str]:
+    if results:
+        yield f"  warning: the same commits took clearly more effort in {plural(len(results), 'test')}:"
+    yield from (f"    {short_name(result)}: {', '.join(result.strain)}" for result in results[:_MOST_LISTED])
+    if rest := results[_MOST_LISTED:]:
+        yield f"    and {len(rest)} more; a JSON report lists them all"
+
+
+def _passing_notes(result: Result) -> Iterator[str]:
+    """A failure shows its own. Offline, the rejects are the golden's, which were shown when it was recorded."""
+    yield from result.notes
+    if result.differences and result.verdict != "unproven":
+        how = "accepted" if result.verdict == "recorded" else "within what the marker allows"
+        yield f"{how}: {', '.join(dict.fromkeys(map(place_text, result.differences)))}"
+    if result.rejects and result.candidate != "offline":
+        yield f"{plural(len(result.rejects), 'reject')}, the first: {cut(result.rejects[0], 160)}"
+
+
+def _effort_lines(golden: Effort | None, candidate: Effort | None) -> Iterator[str]:
+    rows = {"golden": golden, "candidate": candidate} if golden else {"recorded": candidate}
+    yield from (f"  {label + ':':<10} {_effort_text(effort)}" for label, effort in rows.items() if effort)
+
+
+def _effort_text(effort: Effort) -> str:
+    cost = "cost unknown" if effort.usd is None else f"${effort.usd:.4f}"
+    tokens = "tokens unknown" if effort.tokens is None else f"{effort.tokens:,.0f} tokens"
+    calls = plural(round(effort.calls, 1), "model call")
+    time = f"{effort.seconds:.1f} s" if effort.seconds else "time unknown"
+    return f"{calls}, {tokens}, {cost}, {time} (one run of each test)"

@@ -1,0 +1,1 @@
+"""One run in progress: routes each request, and logs what happens."""

@@ -1,0 +1,173 @@
+"""The log of one run: its events, scrubbed, and whatever kept it from being a fair run."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypedDict, cast
+
+from pytest_replay.cassette.events import E, Event, Phase
+from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
+from pytest_replay.cassette.redaction.secrets import cookies, credentials, in_environment
+from pytest_replay.contract.marker import Contract
+from pytest_replay.contract.volatile import Patterns
+from pytest_replay.formats.limits import OverLimit
+from pytest_replay.formats.plain import plain
+from pytest_replay.formats.values import Json, map_strings
+from pytest_replay.judging.diff.volatile import Sightings
+from pytest_replay.session.scope import SCOPE, scope_in
+from pytest_replay.upstream.rewriting import scrubbed
+from pytest_replay.upstream.wire import HttpReply, Request
+
+TMP_PATH = "<tmp_path>"
+_MOST_REFUSALS = 200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`volatile` names patterns that would cure a stale request. Going live does not cure what is `outdated`.
+
+    A call that failed and was `retried` does no harm if the run replays without it.
+    """
+
+    kind: Literal["error", "stale", "outdated", "runaway", "retried"]
+    message: str
+    volatile: str | None = None
+
+
+class Stopped(BaseException):
+    """Ends an application that goes on asking after many refusals. `except Exception` does not catch it."""
+
+
+class Position(TypedDict):
+    event: str | None
+    phase: Phase
+
+
+def carried_by(request: Request) -> list[str]:
+    """The secrets in its headers and query."""
+    found = credentials(request.headers, request.query)
+    return found + cookies(request.headers["cookie"].split(";")) if "cookie" in request.headers else found
+
+
+class Recorder:
+    """Hold `lock` to use `scrubber` or `sightings`."""
+
+    def __init__(self, contract: Contract) -> None:
+        self.lock = threading.RLock()
+        self.phase: Phase = "setup"
+        self.scrubber = Scrubber(os.environ)
+        self.sightings = Sightings(Patterns(contract.volatile), contract)
+        self.problems: list[Problem] = []
+        self.notes: dict[str, None] = {}
+        self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
+        self.setting_up = True  # until a model or a log is first heard from, every run does the same
+        self.minted: dict[str, str] = {}
+        self._mints: Counter[str] = Counter()
+        self._refusals = 0
+        self._guesses: set[str] = set()
+        self.tmp_path: str | None = None
+
+    def place(self) -> Position:
+        scope = SCOPE.get()
+        if scope.run is not self:
+            return {"event": None, "phase": self.phase}
+        return {"event": scope.event, "phase": "call" if scope.from_body else self.phase}
+
+    def mint(self, value: str, maker: str) -> None:
+        self.minted[value] = ""
+        if self.setting_up and not scope_in(self).spawned:
+            self._mints[maker] += 1
+            self.minted[value] = f"{maker} {self._mints[maker]}"
+
+    def use_tmp_path(self, path: str) -> None:
+        with self.lock:
+            self.tmp_path = path
+            self.scrubber.alias(path, TMP_PATH)
+
+    def with_tmp_path(self, value: Json) -> Json:
+        path = self.tmp_path
+        return value if path is None else map_strings(value, lambda text: text.replace(TMP_PATH, path))
+
+    def fields(self, values: dict[str, Any], what: str) -> dict[str, Json]:
+        """The application's values as data. Where they are over a limit, the run is an error, and goes on."""
+        try:
+            return cast(dict[str, Json], plain(values))
+        except OverLimit as error:
+            self.report(Problem("error", f"{what} cannot be recorded: {error}"))
+            return {}
+
+    def learn_credentials(self, request: Request) -> None:
+        with self.lock:
+            self.scrubber.learn(carried_by(request))
+
+    def learn_cookies(self, answer: HttpReply) -> None:
+        lines = answer.headers.get("set-cookie", "").split("\n")
+        with self.lock:
+            self.scrubber.learn(cookies(line.partition(";")[0] for line in lines))
+
+    def learn_environment(self) -> None:
+        """Fixtures and tests set variables too."""
+        with self.lock:
+            self.scrubber.learn(in_environment(os.environ))
+
+    def take_for_secrets(self, words: Sequence[str]) -> bool:
+        """Scrub words that stand where the golden had a secret. Returns whether there are any."""
+        with self.lock:
+            self._guesses.update(words)
+            for word in words:
+                self.scrubber.alias(word, MARK)
+            return bool(words)
+
+    def note_guesses(self) -> None:
+        """At the run's end, by when a true secret has usually shown itself as one."""
+        with self.lock:
+            if not all(map(self.scrubber.has_learnt, self._guesses)):
+                self.note(f"a request has a word where the golden's has {MARK}, and it was taken for that secret")
+
+    def scrubbed(self, event: E) -> E:
+        with self.lock:
+            clean = scrubbed(event, self.scrubber)
+            return cast(E, scrubbed(event, self.scrubber) if self.scrubber.learn_from_fields() else clean)
+
+    def add(self, event: Event, *, clean: bool = False) -> int:
+        """Returns the event's slot. Pass `clean` for one that is scrubbed already."""
+        with self.lock:
+            event = event if clean else self.scrubbed(event)
+            self._slots.append((event, self.scrubber.version))
+            self.sightings.add([event])
+            return len(self._slots) - 1
+
+    def amend(self, slot: int, event: Event) -> None:
+        with self.lock:
+            event = self.scrubbed(event)
+            self._slots[slot] = (event, self.scrubber.version)
+            self.sightings.add([event])
+
+    def events(self) -> tuple[Event, ...]:
+        """An event is scrubbed again if a secret came to light after it."""
+        with self.lock:
+            now = self.scrubber.version
+            self._slots = [(event if version == now else self.scrubbed(event), now) for event, version in self._slots]
+            return tuple(event for event, _ in self._slots)
+
+    def note(self, text: str) -> None:
+        with self.lock:
+            self.notes[self.scrubber.text(text)] = None
+
+    def report(self, problem: Problem) -> str:
+        """Log a problem, which decides the verdict whatever the application then does. Returns its message."""
+        with self.lock:
+            problem = replace(problem, message=self.scrubber.text(problem.message))
+            if problem not in self.problems:
+                self.problems.append(problem)
+            return f"pytest-replay: {problem.message}"
+
+    def refuse(self, problem: Problem) -> str:
+        """`report`, for a request that the application is waiting on."""
+        message = self.report(problem)
+        self._refusals += 1
+        if self._refusals > _MOST_REFUSALS and threading.current_thread() is threading.main_thread():
+            raise Stopped(message)
+        return message

@@ -1,0 +1,82 @@
+"""Says where scrubbing may have given a request another's reply.
+
+A cassette holds nothing that is derived from a secret, since even a digest would let a weak one be guessed. So two
+requests that differ only in a secret look alike, and all that is stored is that they differed.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from pytest_replay.cassette.events import Exchange
+from pytest_replay.cassette.redaction.scrubber import MARK
+from pytest_replay.contract.entries import http_fields
+from pytest_replay.formats.values import canonical
+from pytest_replay.session.recorder import Recorder, carried_by
+from pytest_replay.session.setup import Setup
+from pytest_replay.upstream.playback.recorded_run import Playback
+from pytest_replay.upstream.wire import Request
+
+IN_ORDER = "differ only in a secret, which no cassette holds, so a replay answers them in the recorded order"
+IN_REPLY = f"holds {MARK} where the real one had a secret, and the application is given that"
+
+
+class RedactedRequests:
+    """For HTTP requests that are not model calls."""
+
+    def __init__(self, setup: Setup, recorder: Recorder, playbacks: Sequence[Playback]) -> None:
+        self._setup, self._recorder, self._playbacks = setup, recorder, playbacks
+        self._secrets: dict[str, dict[Hashable, int]] = defaultdict(dict)  # by look: the number of each set met
+        self._said: set[str] = set()
+
+    def scrubbed(self, exchange: Exchange, request: Request) -> Exchange:
+        """`exchange` without its secrets, and with the number that tells them from those of its lookalikes."""
+        recorder = self._recorder
+        with recorder.lock:
+            clean = recorder.scrubbed(exchange)
+            if self._setup.offline and recorder.take_for_secrets(self._playbacks[0].unknown_secrets(clean)):
+                clean = recorder.scrubbed(exchange)
+            look = self._look(clean)
+            carried = (*carried_by(request), self._look(exchange)) if MARK in look else tuple(carried_by(request))
+            met = self._secrets[look]
+            if carried not in met:
+                met[carried] = max(met.values(), default=0) + 1 if carried else 0
+            if len(met) > 1 or look in self._alike_in_golden:
+                self._note_first(
+                    IN_ORDER,
+                    f"requests for {clean.method} {clean.url} {IN_ORDER}, whoever asks. To tell them apart, send a "
+                    f"header that names the user, and list it in replay_match_headers",
+                )
+            return replace(clean, secrets=met[carried])
+
+    def answered(self, exchange: Exchange) -> None:
+        """For each request that gets a stored reply."""
+        if exchange.secrets and not self._setup.offline:
+            self._recorder.note(
+                f"requests to {urlsplit(exchange.url).netloc} got the golden's replies, though whether they carry "
+                f"the golden's credentials cannot be checked"
+            )
+        if MARK in canonical([exchange.response.body.value, exchange.response.headers]):
+            self._note_first(IN_REPLY, f"the replayed reply to {exchange.method} {exchange.url} {IN_REPLY}")
+
+    def _note_first(self, kind: str, text: str) -> None:
+        """One URL is evidence enough, and a run may have thousands."""
+        if kind not in self._said:
+            self._said.add(kind)
+            self._recorder.note(text)
+
+    def _look(self, exchange: Exchange) -> str:
+        return self._recorder.sightings.patterns.masked(canonical([http_fields(exchange), exchange.headers]))
+
+    @functools.cached_property
+    def _alike_in_golden(self) -> set[str]:
+        found = set()
+        for run in self._setup.recorded:
+            first: dict[str, int] = {}
+            for exchange in run.of(Exchange):
+                look = self._look(exchange)
+                if first.setdefault(look, exchange.secrets) != exchange.secrets:
+                    found.add(look)
+        return found

@@ -1,0 +1,1 @@
+"""Calls real models: routing, credentials, prices and the budget."""

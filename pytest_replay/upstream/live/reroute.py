@@ -1,0 +1,135 @@
+"""Sends a request in any dialect to any model that litellm reaches, and answers in the caller's dialect."""
+
+import os
+from collections.abc import Collection
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from pytest_replay.dialects.base import Dialect, read_request, reading_reply
+from pytest_replay.dialects.neutral import Chat, Message, Reply
+from pytest_replay.dialects.openai_chat import read_completion
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json, canonical, without_nulls
+from pytest_replay.upstream.live import litellm_process
+from pytest_replay.upstream.live.keys import Caller, candidate_environment
+from pytest_replay.upstream.live.translate import Note, cannot_carry, messages_for, options_for, without_thinking
+from pytest_replay.upstream.wire import HttpReply
+
+_OWN_TURN_KEYS = (
+    "role",
+    "content",
+    "tool_calls",
+    "thinking_blocks",
+    "reasoning_items",
+    "provider_specific_fields",
+)
+
+
+def error_answer(dialect: Dialect, status: int, message: str) -> HttpReply:
+    headers, content = dialect.write_error(status, message)
+    return HttpReply(status, headers, content)
+
+
+@dataclass(frozen=True)
+class Rerouted:
+    """`failure` says what went wrong in our words, where `answer` says it in the caller's."""
+
+    answer: HttpReply
+    reply: Reply | None = None
+    failure: str | None = None
+    refused: bool = False  # nothing was sent, and nothing would be on another try
+    seconds: float = 0
+
+
+class Rerouter:
+    """One run's re-routed calls. It remembers what the caller's dialect has no place for."""
+
+    def __init__(self, api_base: str | None, drop: Collection[str], note: Note) -> None:
+        self._api_base, self._drop, self._note = api_base, drop, note
+        self._histories: dict[str, Chat] = {}
+        self._own_turns: dict[str, dict[str, Json]] = {}
+
+    def send(
+        self,
+        model: str,
+        dialect: Dialect,
+        url: str,
+        body: dict[str, Json],
+        caller: Caller,
+        timeout: float | None = None,
+    ) -> Future[Rerouted]:
+        """Raises ReplayError, before anything is sent, for a request that cannot be carried."""
+        chat = self._with_history(read_request(dialect, url, body))
+        options, may_drop = without_thinking(options_for(chat, model, self._drop, self._note), model)
+        if "stop" in options and dialect.name in ("anthropic", "bedrock-converse"):
+            self._note(f"a reply of {model} that meets a stop sequence is given as an ordinary end of turn")
+        arguments = {
+            "model": model,
+            **options,
+            "may_drop": [*may_drop, *self._drop],
+            **({"timeout": timeout} if timeout else {}),
+            "messages": messages_for(chat.messages, lambda m: self._own_turns.get(_turn_key(model, m)), self._note),
+            **({"api_base": self._api_base} if self._api_base else {}),
+        }
+        result: Future[Rerouted] = Future()
+
+        def finish(done: Future[dict[str, Json]]) -> None:
+            outcome = done.result()
+            status, failure = outcome.get("status", 400), outcome.get("error")
+            if "refused" in outcome:
+                failure = cannot_carry(outcome["refused"], model, outcome.get("detail", ()))
+            elif failure is None:
+                try:
+                    reply = self._read(model, chat, outcome["reply"])
+                    content_type, content = dialect.write_reply(reply, url, body)
+                    for note in outcome["notes"]:
+                        self._note(f"{model} {note}")
+                    answer = HttpReply(200, {"content-type": content_type}, content)
+                    result.set_result(Rerouted(answer, reply, seconds=outcome["seconds"]))
+                    return
+                except Exception as error:  # a plugin's dialect may raise anything, and the caller is waiting
+                    failure = f"the reply of {model} cannot be given to a caller of {dialect.name}: {error}"
+            result.set_result(Rerouted(error_answer(dialect, status, failure), None, failure, "refused" in outcome))
+
+        environment = candidate_environment(model, self._api_base, caller)
+        litellm_process.complete(arguments, environment).add_done_callback(finish)
+        return result
+
+    def _with_history(self, chat: Chat) -> Chat:
+        """The candidate keeps no conversation for us, so it gets all of it each time."""
+        if chat.previous and chat.previous not in self._histories:
+            raise ReplayError(f"a request goes on from the reply {chat.previous!r}, which this run did not see")
+        if chat.conversation and chat.conversation not in self._histories:
+            self._note(f"the conversation {chat.conversation} is taken to be empty when this run first uses it")
+        earlier = self._histories.get(chat.previous or chat.conversation or "")
+        if earlier is None:
+            return chat
+        messages = (*chat.messages[: chat.transient], *earlier.messages, *chat.messages[chat.transient :])
+        return replace(chat, messages=messages, tools=chat.tools or (earlier.tools if chat.keeps_tools else ()))
+
+    def _read(self, model: str, chat: Chat, data: dict[str, Json]) -> Reply:
+        with reading_reply():
+            reply = read_completion(data)
+        # litellm hides signatures in long ids, which the caller may refuse. It gets short ones.
+        calls = tuple(replace(call, id="call_" + os.urandom(8).hex()) for call in reply.tool_calls)
+        reply = replace(reply, tool_calls=calls, id="resp_" + os.urandom(12).hex(), model=model)
+        said = Message("assistant", (reply.text,) if reply.text else (), calls)
+        raw = data["choices"][0]["message"]
+        refusal = raw.get("refusal") or (raw.get("provider_specific_fields") or {}).get("refusal")
+        if refusal and not raw.get("content"):
+            reply = replace(reply, text=refusal, refusal=True)
+        own = {key: raw[key] for key in _OWN_TURN_KEYS if raw.get(key)}
+        if not own.keys() & {"content", "tool_calls"}:
+            own["content"] = ""
+        for call in own.get("tool_calls", ()):
+            call.pop("index", None)
+        for message in (said, replace(said, tool_calls=tuple(replace(call, id="") for call in calls))):
+            self._own_turns[_turn_key(model, message)] = own
+        for name in filter(None, (reply.id, chat.conversation)):
+            self._histories[name] = replace(chat, messages=(*chat.messages[chat.transient :], said))
+        return reply
+
+
+def _turn_key(model: str, message: Message) -> str:
+    calls = [[call.id, call.name, without_nulls(call.arguments)] for call in message.tool_calls]
+    return canonical([model, message.text.strip(), calls])

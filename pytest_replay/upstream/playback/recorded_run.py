@@ -1,0 +1,227 @@
+"""Answers requests from recorded runs."""
+
+import functools
+from collections import defaultdict, deque
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
+
+from pytest_replay.cassette.events import Body, E, Exchange, ModelCall, Run
+from pytest_replay.cassette.redaction.scrubber import MARK
+from pytest_replay.contract.entries import http_fields, path_pattern
+from pytest_replay.contract.prose import Prose
+from pytest_replay.contract.reads import rpc_method
+from pytest_replay.dialects.base import named, read_request
+from pytest_replay.dialects.edits import adopted_forms
+from pytest_replay.dialects.prompts import prompt_lines
+from pytest_replay.formats.values import Json, canonical, parse_object
+from pytest_replay.judging.commits import http_commit_name
+from pytest_replay.judging.diff.fields import Fields, NoLinks
+from pytest_replay.judging.diff.volatile import Sightings
+from pytest_replay.upstream.playback import misses
+from pytest_replay.upstream.playback.matching import Bindings, Index
+from pytest_replay.upstream.playback.redacted_values import RedactedValues
+from pytest_replay.upstream.rewriting import rewritten, rewritten_response
+
+_CANDIDATES_FOR_NEAREST = 200
+
+
+@dataclass(frozen=True)
+class Miss:
+    """How a request differs from the nearest recorded one, and the `volatile` patterns that would explain it."""
+
+    detail: str
+    volatile: str | None = None
+
+
+def _model_form(url: str, headers: dict[str, str], body: dict[str, Json]) -> dict[str, Json]:
+    """All that counts in a model request. The host does not, so a gateway in CI changes nothing."""
+    return {**body, " url": _path_and_query(url), " headers": headers}
+
+
+@functools.lru_cache(64)
+def _path_and_query(url: str) -> str:
+    parts = urlsplit(url)
+    query = sorted(pair for pair in parts.query.split("&") if not pair.startswith("key="))
+    return "?".join([parts.path, *filter(None, query)])
+
+
+def _http_form(request: Exchange) -> dict[str, Json]:
+    body = request.body
+    if rpc_method(request) is not None:  # these count the messages before them
+        params = body.get("params")
+        params = {k: v for k, v in params.items() if k != "_meta"} if isinstance(params, dict) else params
+        body = {**body, "id": None, "params": params}
+    return {**http_fields(request), "body": {"=": body}, "headers": request.headers}
+
+
+def _form(asked: ModelCall | Exchange) -> dict[str, Json]:
+    return _http_form(asked) if isinstance(asked, Exchange) else _model_form(asked.url, asked.headers, asked.request)
+
+
+class Playback:
+    """One recorded run. Not safe for threads: its session takes turns."""
+
+    def __init__(self, run: Run, current: Sightings) -> None:
+        self._run, self._current, self._contract = run, current, current.contract
+
+    # Each index is built when it is first needed: of many golden runs, the first usually answers everything.
+
+    @functools.cached_property
+    def _bindings(self) -> Bindings:
+        return Bindings(self._run, self._current)
+
+    @functools.cached_property
+    def _fields(self) -> Fields:
+        return Fields(self._contract.tolerances.deferring(Prose), NoLinks(self._contract))
+
+    @functools.cached_property
+    def _has_input_events(self) -> bool:
+        return any(each.event is not None for each in self._run.events)
+
+    @functools.cached_property
+    def _models(self) -> Index[ModelCall]:
+        index = Index[ModelCall](self._bindings, by_event=self._has_input_events)
+        for call in self._run.of(ModelCall):
+            index.add(call, [_model_form(url, call.headers, body) for url, body in adopted_forms(call, self._run.swap)])
+        return index
+
+    @functools.cached_property
+    def _http(self) -> Index[Exchange]:
+        index = Index[Exchange](self._bindings, by_event=self._has_input_events)
+        for exchange in self._run.of(Exchange):
+            index.add(exchange, [_http_form(exchange)])
+        return index
+
+    @functools.cached_property
+    def _successes(self) -> dict[Hashable, deque[Exchange]]:
+        found: dict[Hashable, deque[Exchange]] = defaultdict(deque)
+        for exchange in filter(_succeeded, self._run.of(Exchange)):
+            found[self._skeleton(exchange)].append(exchange)
+        return found
+
+    @functools.cached_property
+    def _last_success(self) -> dict[tuple[str, str], Exchange]:
+        return {_route(exchange): exchange for exchange in filter(_succeeded, self._run.of(Exchange))}
+
+    @functools.cached_property
+    def _gaps(self) -> RedactedValues:
+        return RedactedValues(_form(each) for each in self._run.events if isinstance(each, ModelCall | Exchange))
+
+    def unknown_secrets(self, asked: ModelCall | Exchange) -> list[str]:
+        """For a request that was not recorded as it is: what it has where recorded ones were scrubbed."""
+        index = self._models if isinstance(asked, ModelCall) else self._http
+        return self._gaps.fillings(_form(asked)) if self._gaps and not index.holds(_form(asked), asked.event) else []
+
+    def has_lookalike_calls(self) -> bool:
+        """Whether model calls that are equal once scrubbed got different replies."""
+        return any(
+            any((call.text, call.tool_calls) != (first.text, first.tool_calls) for call in others)
+            and MARK in canonical(_form(first))
+            for first, *others in self._models.repeated()
+        )
+
+    def model_call(self, asked: ModelCall) -> ModelCall | None:
+        """The recorded call as it is asked now, with this run's volatile values in its reply."""
+        found = self._models.take(_model_form(asked.url, asked.headers, asked.request), asked.event)
+        if found is None:
+            return None
+        if self._bindings:
+            found = rewritten(found, self._bindings.restore)
+        # Only volatile values and an adopted swap let unequal requests match, and comparing reads every turn.
+        is_equal = not (self._contract.volatile or self._run.swap) or found.request == asked.request
+        if is_equal and (found.url, found.event, found.phase) == (asked.url, asked.event, asked.phase):
+            return found
+        return replace(found, url=asked.url, request=asked.request, event=asked.event, phase=asked.phase)
+
+    def exchange(self, asked: Exchange, *, only_unseen: bool = False) -> Exchange | None:
+        found = self._http.take(_http_form(asked), asked.event, repeat=True, only_unseen=only_unseen)
+        return found and self._answered(asked, found, invented=found.invented)
+
+    def write_within_tolerance(self, asked: Exchange) -> Exchange | None:
+        """A refusal is never borrowed: what differs may be just what the server refused."""
+        name = http_commit_name(asked, self._contract)
+        others = self._successes.get(self._skeleton(asked), deque()) if name else deque()
+        for _ in range(len(others)):
+            found = others[0]
+            others.rotate(-1)  # so that writes made in the golden's order each find theirs first
+            if self._fields.same(http_fields(found), http_fields(asked), (name or "",)):
+                return self._answered(asked, found, invented=found.invented)
+        return None
+
+    def last_success(self, asked: Exchange) -> Exchange | None:
+        found = self._last_success.get(_route(asked))
+        return found and self._answered(asked, found, invented=True)
+
+    def _skeleton(self, exchange: Exchange) -> Hashable:
+        name = http_commit_name(exchange, self._contract)
+        return name and (name, exchange.event, self._fields.skeleton(http_fields(exchange), (name,)))
+
+    def _answered(self, asked: Exchange, found: Exchange, invented: bool) -> Exchange:
+        response = rewritten_response(found.response, self._bindings.restore)
+        if rpc_method(asked) and response.body.kind == "text" and asked.body.get("id") != found.body.get("id"):
+            response = replace(response, body=Body("text", _with_rpc_id(response.body.value, asked.body.get("id"))))
+        return replace(asked, response=response, invented=invented)
+
+    def model_miss(self, asked: ModelCall) -> Miss:
+        forms = [
+            replace(call, url=url, request=body)
+            for call in self._near(self._models.unused_first(), asked.event)
+            for url, body in adopted_forms(call, self._run.swap)
+        ]
+        if not forms:
+            return Miss("The golden made no model call.")
+        recorded = forms[misses.closest(_model_lines(asked), [*map(_model_lines, forms)])]
+        old, new = (misses.json_lines(_form(call)) for call in (recorded, asked))
+        readable = _model_lines(recorded), _model_lines(asked)
+        return self._miss(old, new, readable if readable[0] != readable[1] else (old, new))
+
+    def http_miss(self, asked: Exchange) -> Miss:
+        others = [each for each in self._http.unused_first() if each.method == asked.method]
+        recorded = [misses.json_lines(_http_form(each)) for each in self._near(others, asked.event)]
+        if not recorded:
+            return Miss(f"The golden made no {asked.method} request.")
+        new = misses.json_lines(_http_form(asked))
+        old = recorded[misses.closest(new, recorded)]
+        return self._miss(old, new, (old, new))
+
+    @staticmethod
+    def _near(events: list[E], event: str | None) -> list[E]:
+        return sorted(events, key=lambda each: each.event != event)[:_CANDIDATES_FOR_NEAREST]
+
+    def _miss(self, old: list[str], new: list[str], shown: tuple[list[str], list[str]]) -> Miss:
+        if old == new:
+            return Miss("The golden made this same request, but fewer times.")
+        detail = "The nearest recorded request (-) and this one (+):\n" + misses.diff(*shown)
+        return Miss(detail, misses.volatile_names(old, new, self._bindings.patterns))
+
+
+def _model_lines(call: ModelCall) -> list[str]:
+    chat = read_request(named(call.dialect), call.url, call.request)
+    return [f"model: {chat.model}", *prompt_lines(chat)]
+
+
+def _succeeded(exchange: Exchange) -> bool:
+    return 200 <= exchange.response.status < 400
+
+
+def _route(exchange: Exchange) -> tuple[str, str]:
+    """Requests that differ only in an id in the path, as in /orders/17/refund, take one route."""
+    params = exchange.body.get("params") if rpc_method(exchange) else None
+    tool = params.get("name") if isinstance(params, dict) else None
+    host = urlsplit(exchange.url).netloc
+    return f"{exchange.method} {host} {rpc_method(exchange)} {tool}", path_pattern(exchange.url)
+
+
+def _with_rpc_id(reply: str, new: Json) -> str:
+    def change(text: str) -> str:
+        message = parse_object(text)
+        if not message or "id" not in message or "method" in message:
+            return text
+        return Body("json", {**message, "id": new}).content().decode()
+
+    if parse_object(reply):
+        return change(reply)
+    return "\n".join(
+        "data: " + change(line[5:].strip()) if line.startswith("data:") else line for line in reply.split("\n")
+    )

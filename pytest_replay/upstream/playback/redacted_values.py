@@ -1,0 +1,49 @@
+"""Finds the secrets in a request by where a recorded one has none left.
+
+A recording is scrubbed of all that its run came to know. A replay meets an early request before it knows as much.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from pytest_replay.cassette.redaction.scrubber import MARK
+from pytest_replay.cassette.redaction.secrets import is_distinctive
+from pytest_replay.formats.values import Json, canonical
+
+_BEFORE, _AFTER = 16, 4  # characters on each side by which a gap is known
+_WORD = r'((?:[^\s"\\]|\\[^nrt]){1,4096}?)'  # in JSON
+
+
+class RedactedValues:
+    def __init__(self, recorded: Iterable[dict[str, Json]]) -> None:
+        messages = {id(each): each for request in recorded for each in _pieces(request)}
+        sides: set[tuple[str, str]] = set()
+        for text in map(canonical, messages.values()):
+            between = text.split(MARK)
+            sides.update((before[-_BEFORE:], after[:_AFTER]) for before, after in itertools.pairwise(between))
+        self._patterns = [
+            re.compile(f"{re.escape(before)}{_WORD}(?={re.escape(after)})")
+            for before, after in sorted(sides)
+            if before and after
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._patterns)
+
+    def fillings(self, request: dict[str, Json]) -> list[str]:
+        """The words that `request` has in the gaps."""
+        found = []
+        for text in map(canonical, _pieces(request)):
+            for word in (word for pattern in self._patterns for word in pattern.findall(text)):
+                with suppress(ValueError):  # cut within an escape
+                    found.append(json.loads(f'"{word}"'))
+        return [word for word in found if is_distinctive(word) and MARK not in word]
+
+
+def _pieces(request: dict[str, Json]) -> Iterator[Json]:
+    """Requests share their messages, which are then read once."""
+    for name, member in request.items():
+        yield from member if isinstance(member, list) else [{name: member}]
