@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias, TypeVar
 from pytest_replay.formats.values import Json
 
 Phase: TypeAlias = Literal["setup", "call", "teardown"]
-CommitSource: TypeAlias = Literal["function", "tool", "http", "email", "answer", "declared", "row"]
+CommitSource: TypeAlias = Literal["function", "tool", "http", "email", "effect", "answer", "declared", "row"]
 _ENCODER = json.JSONEncoder(check_circular=False)
 
 
@@ -141,11 +141,16 @@ class Exchange(_Event):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Mail(_Event):
-    """An email, or with `refusal`, the server's answer to one that it did not take."""
+class Effect(_Event):
+    """Something done to the world or, with a `refusal`, an attempt that the world turned down.
 
+    A new kind of effect is logged as this, under a `name` of its own, and needs no event type.
+    """
+
+    name: str
     fields: dict[str, Json]
     refusal: str | None = None
+    source: CommitSource = "effect"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -166,7 +171,7 @@ class Reject(_Event):
     source: CommitSource = "declared"
 
 
-Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Mail | Commit | Reject
+Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Effect | Commit | Reject
 E = TypeVar("E", bound=Event)
 
 
@@ -231,6 +236,11 @@ class Run:
     @property
     def chats(self) -> list[ModelCall]:
         return [call for call in self.of(ModelCall) if not call.embedding]
+
+    @property
+    def tools(self) -> set[str]:
+        """The names of those that were offered or called."""
+        return {name for call in self.chats for name in (*call.offered, *(each.name for each in call.tool_calls))}
 
     @property
     def models(self) -> list[str]:

@@ -23,11 +23,13 @@ _TYPES: dict[str, type[Event]] = {
     "tool_result": events.ToolResult,
     "function_call": events.FunctionCall,
     "http": events.Exchange,
-    "email": events.Mail,
+    "email": events.Effect,
+    "effect": events.Effect,
     "commit": events.Commit,
     "reject": events.Reject,
 }
 _NAMES = {cls: name for name, cls in _TYPES.items()}
+_EMAIL = {"name": "email", "source": "email"}  # what a line of the type `email` leaves unsaid
 _BULK = ("part", "list", "model_call")  # most of a file, and not what a reviewer reads
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _HEADER_START = b'{"format": '
@@ -65,7 +67,10 @@ def _written(cassette: Cassette) -> bytes:
         emit({"type": "run", **parts.pack(to_data(replace(run, events=())))})
         for event in run.events:
             packed = {key: packers.get(key, parts.pack)(value) for key, value in to_data(event).items()}
-            emit({"type": _NAMES[type(event)], **packed})
+            if isinstance(event, events.Effect) and event.source == "email":
+                emit({"type": "email", **{key: value for key, value in packed.items() if key not in _EMAIL}})
+            else:
+                emit({"type": _NAMES[type(event)], **packed})
     emit({"type": "end", "lines": len(lines) + 1})
     text = "\n".join(lines) + "\n"
     for separator in "\x85\u2028\u2029":  # editors and `splitlines` take these for line ends
@@ -152,7 +157,7 @@ class _LineReader:
         elif not self._runs:
             raise ValueError("an event comes before any run")
         else:
-            self._runs[-1][1].append(validated(from_data(_TYPES[kind], line)))
+            self._runs[-1][1].append(validated(from_data(_TYPES[kind], line | _EMAIL if kind == "email" else line)))
 
     def runs(self, lines: int) -> tuple[Run, ...]:
         if self._end is None:

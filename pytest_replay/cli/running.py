@@ -16,12 +16,14 @@ from pytest_replay.cassette.events import Swap
 from pytest_replay.cli.outcomes import exit_status, unread
 from pytest_replay.cli.recordings import print_notes, read_with_notes
 from pytest_replay.dialects.neutral import Tool
+from pytest_replay.dialects.swaps import holds_prompt
+from pytest_replay.engine.candidates import prompt_swap
 from pytest_replay.engine.recordings import check_names
 from pytest_replay.engine.store.stored import ignore_in_git
 from pytest_replay.engine.turns.caller import TurnCaller
 from pytest_replay.engine.turns.endpoint import Endpoint, endpoint_of
 from pytest_replay.engine.turns.journal import Journal
-from pytest_replay.engine.turns.plan import plan, untouched_by
+from pytest_replay.engine.turns.plan import plan
 from pytest_replay.engine.turns.replaying import Changes, ReplayedTurn, send_turns
 from pytest_replay.engine.turns.results import result_of
 from pytest_replay.engine.turns.tools import inferred_tools
@@ -34,7 +36,7 @@ from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path, write_report
 from pytest_replay.report.terminal.results import failure_text, summary_lines
 from pytest_replay.report.text import safe
-from pytest_replay.upstream.live.budget import Budget, Ledger
+from pytest_replay.upstream.live.budget import Meter
 from pytest_replay.upstream.live.prices import Prices
 
 _RESUME = "The same command goes on from here, and repeats no finished call."
@@ -88,9 +90,8 @@ async def _send(
     options: argparse.Namespace,
 ) -> TurnCaller:
     with tqdm(total=len(turns), unit="turn", leave=False, disable=None) as bar:
-        budget = None if options.budget is None else Budget(options.budget, Ledger(), prices)
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), trust_env=True) as session:
-            candidate = TurnCaller(changes.model, endpoint, session, journal, prices, budget)
+            candidate = TurnCaller(changes.model, endpoint, session, journal, Meter(prices, options.budget))
             await send_turns(turns, changes, candidate, options.concurrency, lambda turn: bar.update())
     return candidate
 
@@ -101,20 +102,13 @@ def _journal(options: argparse.Namespace, model: str) -> Journal:
     return journal
 
 
-def _text(path: Path) -> str:
-    return decode_text(files.read_bytes(path), files.shown(path))
-
-
 def _prompt(argument: str | None, turns: Sequence[ReplayedTurn]) -> Swap | None:
     if argument is None:
         return None
-    names = [argument] if Path(argument).exists() else argument.split("=", 1)
-    texts = [_text(Path(name)).removesuffix("\n") for name in names]
-    if not all(map(str.strip, texts)):
-        raise ReplayError(f"--prompt {argument}: a file is empty")
-    swap = Swap({}, *reversed(texts))
-    what = f"the text of {names[0]}" if swap.old_prompt else "a system prompt"
-    if (untouched := untouched_by(swap, turns)) == len(turns):
+    swap = prompt_swap(argument, Path(), "--prompt")
+    what = f"the text of {argument.partition('=')[0]}" if swap.old_prompt else "a system prompt"
+    untouched = sum(not holds_prompt(turn.recorded.calls[turn.index], swap.old_prompt) for turn in turns)
+    if untouched == len(turns):
         raise ReplayError(f"no recorded request holds {what}, so --prompt would change nothing")
     print_notes([f"{untouched} of {len(turns)} turns do not hold {what}, and go as they were"] if untouched else [])
     return swap
@@ -123,7 +117,7 @@ def _prompt(argument: str | None, turns: Sequence[ReplayedTurn]) -> Swap | None:
 def _tools(path: Path | None, golden: ReadFiles, turns: Sequence[ReplayedTurn]) -> tuple[Tool, ...]:
     lacking = any(turn.lacks_tools for turn in turns)
     if path is not None:
-        if not (tools := read_tools(_text(path))):
+        if not (tools := read_tools(decode_text(files.read_bytes(path), files.shown(path)))):
             raise ReplayError(f"{files.shown(path)}: --tools takes a JSON array of tools, as in a request's `tools`")
         print_notes([] if lacking else ["--tools is not used, as the recording has its own definitions"])
         return tools

@@ -9,8 +9,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Exchange
-from pytest_replay.contract.tolerances import ask
+from pytest_replay.contract.tolerances import call_user
 from pytest_replay.formats.values import Json
 
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE", "*")
@@ -74,7 +75,7 @@ class Http:
         if isinstance(self.where, Mapping):
             body = request.body if isinstance(request.body, dict) else {}
             return all(body.get(key) == value for key, value in self.where.items())
-        return self.where is None or bool(ask(self.where, "where=", http_fields(request)))
+        return self.where is None or bool(call_user(self.where, "where=", http_fields(request)))
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,6 @@ class Answer:
 
 
 Entry = str | Watched | Http | Email | Answer
-
-
-def http_fields(request: Exchange) -> dict[str, Json]:
-    return {"method": request.method, "url": request.url, "query": request.query, "body": request.body}
 
 
 @functools.lru_cache(64)

@@ -151,7 +151,7 @@ class Custom(Test):
     function: Callable[[Any, Any], object]
 
     def _allows(self, golden: Json, candidate: Json) -> bool:
-        return bool(ask(self.function, "the tolerance", golden, candidate))
+        return bool(call_user(self.function, "the tolerance", golden, candidate))
 
     def __str__(self) -> str:
         return f"what {name_of(self.function)} accepts"
@@ -161,7 +161,7 @@ def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def ask(function: Callable[..., Any], role: str, *values: Any) -> Any:
+def call_user(function: Callable[..., Any], role: str, *values: Any) -> Any:
     """Call the user's function. One that crashes has not judged, so that is an error."""
     try:
         return function(*values)

@@ -1,69 +1,96 @@
-"""What a swap does to one request."""
+"""An edit changes one thing in a model request. A candidate is a list of edits, and only `edited` applies them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self
 
-from pytest_replay.cassette.events import ModelCall, Run, Swap
+from pytest_replay.cassette.events import ModelCall
 from pytest_replay.dialects.base import Dialect, named, read_request
-from pytest_replay.dialects.prompts import with_prompt
-from pytest_replay.formats.values import Json
+from pytest_replay.dialects.neutral import Chat
+from pytest_replay.formats.values import Json, map_strings
 
 ANY_MODEL = "*"
 _FORCE_LITELLM = "litellm:"
 
 
 @dataclass(frozen=True)
+class ModelRequest:
+    """A request in its own dialect. With `rerouted_to`, it is to reach that model through litellm."""
+
+    dialect: Dialect
+    url: str
+    body: dict[str, Json]
+    rerouted_to: str | None = None
+
+    @classmethod
+    def of(cls, call: ModelCall) -> Self:
+        return cls(named(call.dialect), call.url, call.request)
+
+    @cached_property
+    def chat(self) -> Chat:
+        return read_request(self.dialect, self.url, self.body)
+
+    def with_model(self, model: str) -> Self:
+        url, body = self.dialect.with_model(self.url, self.body, model)
+        return replace(self, url=url, body=body)
+
+
+class Edit(Protocol):
+    def apply(self, request: ModelRequest) -> ModelRequest:
+        """Returns a changed copy. Requests share their messages, so none may be changed in place."""
+
+
+def edited(request: ModelRequest, edits: Iterable[Edit]) -> ModelRequest:
+    """Embedding calls are never edited: their vectors must fit those that the application has stored."""
+    for edit in () if request.dialect.embedding else edits:
+        request = edit.apply(request)
+    return request
+
+
+@dataclass(frozen=True)
 class Route:
+    """The model that answers, and whether it is reached through litellm or at the application's own endpoint."""
+
     model: str
     rerouted: bool
 
 
-def target(swap: Swap | None, asked: str) -> Route | None:
-    """Who answers in place of the model that the application asked for, if the swap covers it."""
-    new = swap and swap.models.get(asked, swap.models.get(ANY_MODEL))
-    if not new:
-        return None
-    forced = new.startswith(_FORCE_LITELLM)
-    return Route(new.removeprefix(_FORCE_LITELLM), forced or ("/" in new and "/" not in asked))
+@dataclass(frozen=True)
+class ModelEdit:
+    """`models` maps old names to new, and `ANY_MODEL` stands for any."""
+
+    models: Mapping[str, str]
+
+    def route(self, asked: str) -> Route | None:
+        new = self.models.get(asked, self.models.get(ANY_MODEL))
+        if not new:
+            return None
+        forced = new.startswith(_FORCE_LITELLM)
+        return Route(new.removeprefix(_FORCE_LITELLM), forced or ("/" in new and "/" not in asked))
+
+    def apply(self, request: ModelRequest) -> ModelRequest:
+        if (route := self.route(request.chat.model)) is None:
+            return request
+        return replace(request, rerouted_to=route.model) if route.rerouted else request.with_model(route.model)
 
 
-def several_models(models: list[str], swap: Swap) -> str:
-    return (
-        f"this test uses several models ({', '.join(models)}), so say which to replace, "
-        f"as in --replay-model={models[0]}={swap.models[ANY_MODEL]}"
-    )
+@dataclass(frozen=True)
+class PromptEdit:
+    """`new` replaces `old` wherever it occurs, or the system prompt where there is no `old`."""
 
+    new: str
+    old: str | None = None
 
-def asked_model(call: ModelCall) -> str:
-    return read_request(named(call.dialect), call.url, call.request).model
+    def apply(self, request: ModelRequest) -> ModelRequest:
+        old, new = self.old, self.new
+        if old is None:
+            return replace(request, body=request.dialect.with_system(request.body, new))
 
+        def change(text: str) -> str:
+            # Where the new text extends the old, an application that has adopted it must not get it twice.
+            pieces = text.split(new) if old in new else [text]
+            return new.join(piece.replace(old, new) for piece in pieces)
 
-def touches(swap: Swap, run: Run) -> bool:
-    return any(
-        target(swap, asked_model(call)) or _finds_prompt(swap, named(call.dialect), call.request) for call in run.chats
-    )
-
-
-def _finds_prompt(swap: Swap, dialect: Dialect, body: dict[str, Json]) -> bool:
-    if swap.prompt is None:
-        return False
-    # Swapping in a text that no request holds shows a prompt that is found, and yet is already the new one.
-    probes = (replace(swap, prompt="\x00"), Swap(prompt="\x00", old_prompt=swap.prompt))
-    return any(with_prompt(dialect, body, probe) != body for probe in probes)
-
-
-def adopted_forms(call: ModelCall, swap: Swap | None) -> Iterator[tuple[str, dict[str, Json]]]:
-    """The request as it was made, and as the application makes it once it adopts any part of the swap."""
-    yield call.url, call.request
-    if not swap or call.embedding:
-        return
-    dialect = named(call.dialect)
-    bodies = [call.request]
-    if swap.prompt is not None:
-        # An application that reads the prompt from its file keeps the last line end.
-        prompts = [swap.prompt] if swap.old_prompt else [swap.prompt, swap.prompt + "\n"]
-        bodies += [with_prompt(dialect, call.request, replace(swap, prompt=prompt)) for prompt in prompts]
-    yield from ((call.url, body) for body in bodies[1:])
-    if new := target(swap, asked_model(call)):
-        for model in dict.fromkeys([new.model, new.model.partition("/")[2] if new.rerouted else new.model]):
-            yield from (dialect.with_model(call.url, body, model) for body in bodies)
+        body = {key: value if key == "model" else map_strings(value, change) for key, value in request.body.items()}
+        return replace(request, body=body)

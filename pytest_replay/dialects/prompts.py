@@ -1,27 +1,10 @@
-"""Changing a request's prompt, and showing it as lines."""
+"""A request's prompt as lines."""
 
 import json
 from collections.abc import Container
 
-from pytest_replay.cassette.events import Swap
-from pytest_replay.dialects.base import Dialect
 from pytest_replay.dialects.neutral import Chat, Media
-from pytest_replay.formats.values import Json, canonical, digest, map_strings
-
-
-def with_prompt(dialect: Dialect, body: dict[str, Json], swap: Swap | None) -> dict[str, Json]:
-    if swap is None or swap.prompt is None or dialect.embedding:
-        return body
-    old, new = swap.old_prompt, swap.prompt
-    if old is None:
-        return dialect.with_system(body, new)
-
-    def change(text: str) -> str:
-        # Where the new text extends the old, an application that has adopted it must not get it twice.
-        pieces = text.split(new) if old in new else [text]
-        return new.join(piece.replace(old, new) for piece in pieces)
-
-    return {key: value if key == "model" else map_strings(value, change) for key, value in body.items()}
+from pytest_replay.formats.values import canonical, digest
 
 
 def prompt_lines(chat: Chat, roles: Container[str] = ("system", "user", "assistant", "tool")) -> list[str]:

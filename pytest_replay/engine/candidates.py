@@ -29,7 +29,11 @@ def swapped(models: list[str], prompts: list[str], folder: Path) -> list[Candida
     """Each model with each prompt."""
     by_model = [Candidate(text, Swap(_models(text)), (f"--replay-model={text}",)) for text in dict.fromkeys(models)]
     by_prompt = [
-        Candidate(Path(text.rpartition("=")[2]).name, Swap({}, *_prompts(text, folder)), (f"--replay-prompt={text}",))
+        Candidate(
+            Path(text.rpartition("=")[2]).name,
+            prompt_swap(text, folder, "--replay-prompt"),
+            (f"--replay-prompt={text}",),
+        )
         for text in dict.fromkeys(prompts)
     ]
     both = [
@@ -55,21 +59,21 @@ def _models(text: str) -> dict[str, str]:
     return dict(pairs)
 
 
-def _prompts(text: str, folder: Path) -> list[str]:
-    """The new text, then the old if there is one."""
+def prompt_swap(text: str, folder: Path, option: str) -> Swap:
+    """`text` is the value of that option: NEW_FILE or OLD_FILE=NEW_FILE."""
     names = [text] if (folder / text).is_file() else text.split("=")
     if len(names) > 2 or not all(names):
-        raise ReplayError(f"--replay-prompt takes NEW_FILE or OLD_FILE=NEW_FILE, not {text!r}")
+        raise ReplayError(f"{option} takes NEW_FILE or OLD_FILE=NEW_FILE, not {text!r}")
     prompts = []
     for name in reversed(names):
         try:
             # Editors end a file with a line end, which a prompt in the application's code rarely has.
             prompts.append(decode_text(files.read_bytes(folder / name), name).removesuffix("\n"))
         except ReplayError as error:
-            raise ReplayError(f"--replay-prompt: {error}") from None
+            raise ReplayError(f"{option}: {error}") from None
         if not prompts[-1].strip():
-            raise ReplayError(f"--replay-prompt: {name} is empty")
-    return prompts
+            raise ReplayError(f"{option}: {name} is empty")
+    return Swap({}, *prompts)
 
 
 def stored(folder: Path, argument: str, only: list[str]) -> list[Candidate]:

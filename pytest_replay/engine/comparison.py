@@ -36,7 +36,7 @@ class Judging:
         tally, contract, settings = None, self.contract, self.settings
         is_statistical = settings.gate.is_statistical(contract.gate) and not settings.accept
         for setup in (setups := iter(setups)):
-            runs.append(run := self.runs.make(setup, () if setup.offline else self.goldens))
+            runs.append(run := self.runs.make(setup, () if not setup.calls_out else self.goldens))
             comparisons.append(self.runs.compare(self.goldens, run, contract))
             if is_statistical and len(runs) == 1:
                 tally = tally_of(watched_like(run, self.goldens), contract, settings.gate, sample, self.peers())
@@ -55,7 +55,7 @@ class Judging:
             ):
                 break
         # Stored runs that the gate did not need were made all the same, and none of them may have failed.
-        for unneeded in setups if setup.offline and not runs[-1].failure else ():
+        for unneeded in setups if not setup.calls_out and not runs[-1].failure else ():
             if (run := self.runs.make(unneeded)).failure or broken_rules(run, contract):
                 runs.append(run)
                 comparisons.append(self.runs.compare(self.goldens, run, contract))

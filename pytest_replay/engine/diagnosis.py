@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_replay.cassette.events import Run, Swap
-from pytest_replay.dialects import edits as swaps
+from pytest_replay.dialects.swaps import route_of
 from pytest_replay.engine.advice import Adviser
 from pytest_replay.engine.restoring import restoring
 from pytest_replay.engine.run_maker import Decided, RunMaker, Skipped
@@ -26,7 +26,9 @@ _FINDINGS: dict[Responsible | None, str] = {
     "together": "it takes the new model and the new prompt together",
     None: "the runs do not show whether the model or the prompt is responsible",
 }
-OFFLINE = Diagnosis("functional", "the model's replies are the golden's own, so the code or its data changed", "")
+OFFLINE_DIAGNOSIS = Diagnosis(
+    "functional", "the model's replies are the golden's own, so the code or its data changed", ""
+)
 
 
 @dataclass
@@ -109,9 +111,7 @@ class Diagnoser:
 
     def _without_golden_model(self, counts: tuple[Reruns, ...]) -> Diagnosis:
         """A model that is retired has left its replies, and those can still test today's code."""
-        stored = _Side(
-            self._runs.setup(recorded=self._goldens[:1], offline=True), Reruns("the golden's stored replies")
-        )
+        stored = _Side(self._runs.offline_setup(self._goldens[0]), Reruns("the golden's stored replies"))
         replayed = self._rerun(stored, 1)
         counts = (*counts, replayed) if replayed.runs else counts
         untested = f"{', '.join(models_of(self._goldens))} could not be rerun"
@@ -124,7 +124,7 @@ class Diagnoser:
 
     def _side(self, label: str, swap: Swap) -> _Side:
         setup = self._runs.live_setup(self._goldens, swap)
-        if not any((new := swaps.target(swap, old)) and new.rerouted for old in swap.models):
+        if not any((new := route_of(swap, old)) and new.rerouted for old in swap.models):
             # --replay-api-base is for the candidate's model alone.
             setup = replace(setup, network=replace(setup.network, api_base=None))
         return _Side(setup, Reruns(label))
@@ -132,7 +132,7 @@ class Diagnoser:
     def _rerun(self, side: _Side, times: int = _ROUND) -> Reruns:
         try:
             for _ in range(0 if side.counts.error else times):
-                run = self._runs.make(side.setup, () if side.setup.offline else self._goldens)
+                run = self._runs.make(side.setup, self._goldens if side.setup.calls_out else ())
                 departs = bool(run.failure) or not self._runs.compare(self._goldens, run, self._contract).matches
                 departs = departs or bool(broken_rules(run, self._contract))
                 side.runs.append(run)

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from pytest_replay.cassette.events import Ruling, Run
+from pytest_replay.cassette.events import Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.prose import Judge, ProseReader
-from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import plural
-from pytest_replay.session.setup import Network
-from pytest_replay.upstream.live.budget import unknown_price
+from pytest_replay.session.network import Network
 from pytest_replay.upstream.live.embedding import similarity
 from pytest_replay.upstream.live.judges import Judges
 from pytest_replay.upstream.live.keys import Caller
@@ -21,23 +19,14 @@ class ProseModels:
 
     def __init__(self, contract: Contract, network: Network) -> None:
         self.callers: set[Caller] = set()
-        self._judges = Judges(network.prices, network.budget, self.callers)
-        self._on_reply = network.on_reply
+        self._judges = Judges(network.meter, self.callers)
         self._reader = ProseReader(partial(similarity, download=False), lambda judge, golden, candidate: None)
         self.contract = replace(contract, tolerances=contract.tolerances.using(self._reader))
 
     def go_live(self) -> None:
         """Raises ReplayError, before any run is paid for, if the budget could not count a judge."""
-        for judge in self.contract.tolerances.of(Judge) if self._judges.budget else ():
-            if not self._judges.prices.knows(judge.model):
-                raise ReplayError(unknown_price(judge.model))
-        self._reader.similarity, self._reader.ask = similarity, self._ask
-
-    def _ask(self, judge: Judge, golden: str, candidate: str) -> Ruling:
-        ruling = self._judges.ask(judge, golden, candidate)
-        if self._on_reply:
-            self._on_reply(None, self._judges.costs[-1])
-        return ruling
+        self._judges.meter.check_prices(judge.model for judge in self.contract.tolerances.of(Judge))
+        self._reader.similarity, self._reader.ask = similarity, self._judges.ask
 
     def use_stored(self, runs: Sequence[Run], *, accepting: bool) -> None:
         """An answer that is not stored is an error, unless the runs are accepted whatever it would be."""

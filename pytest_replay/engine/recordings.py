@@ -58,9 +58,7 @@ def check_names(globs: Sequence[str], cassettes: Sequence[Cassette], option: str
     """Raises ReplayError for a glob that could never match."""
     runs = [run for each in cassettes for run in each.runs] if globs else []
     names = {e.name for run in runs for e in run.events if isinstance(e, Commit | Reject)}
-    names |= {
-        name for run in runs for chat in run.chats for name in (*chat.offered, *(c.name for c in chat.tool_calls))
-    }
+    names |= {name for run in runs for name in run.tools}
     for glob in globs:
         if not fnmatch.filter(names, glob):
             raise ReplayError(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pytest_replay.cassette.events import Run, Swap
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.volatile import Patterns
-from pytest_replay.dialects.base import named, read_request
-from pytest_replay.dialects.edits import ANY_MODEL, asked_model, target
+from pytest_replay.dialects.edits import ANY_MODEL
 from pytest_replay.dialects.neutral import Chat
-from pytest_replay.dialects.prompts import prompt_lines, with_prompt
+from pytest_replay.dialects.prompts import prompt_lines
+from pytest_replay.dialects.swaps import adopted_names, as_sent, asked_models, route_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Restoring:
 
 def restoring(goldens: Sequence[Run], today: Sequence[Run], candidate: Swap, contract: Contract) -> Restoring:
     """`today` holds the application's own requests, made as the `candidate`."""
-    asked = _asked(today)
+    asked = asked_models(today)
     models, prompt = _models(goldens, asked), _prompt(goldens, today, Patterns(contract.volatile))
     swap, lost = prompt, None
     if swap is None:
@@ -43,23 +43,18 @@ def restoring(goldens: Sequence[Run], today: Sequence[Run], candidate: Swap, con
     )
 
 
-def _asked(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(asked_model(call) for run in runs for call in run.chats))
-
-
 def _answers(swap: Swap, asked: str) -> str:
-    return new.model if (new := target(swap, asked)) else asked
+    return new.model if (new := route_of(swap, asked)) else asked
 
 
 def _models(goldens: Sequence[Run], asked: list[str]) -> dict[str, str] | None:
     """A model that the application has begun to ask for stands in for one that it no longer does."""
     then = (goldens[0].swap or Swap()).models
-    answered = {old: then.get(old, then.get(ANY_MODEL, old)) for old in _asked(goldens)}
+    answered = {old: then.get(old, then.get(ANY_MODEL, old)) for old in asked_models(goldens)}
     adopted: dict[str, str | None] = {}
     for old in answered.keys() - asked:
-        if new := target(goldens[0].swap, old):
-            forms = (new.model, new.model.partition("/")[2] if new.rerouted else new.model)
-            adopted[old] = next((form for form in forms if form in asked), None)
+        if new := route_of(goldens[0].swap, old):
+            adopted[old] = next((name for name in adopted_names(new) if name in asked), None)
     gone = [old for old in answered if old not in asked and not adopted.get(old)]
     come = [model for model in asked if model not in answered and model not in adopted.values()]
     if gone and come and len(gone) != len(come):
@@ -82,15 +77,13 @@ def _prompt(goldens: Sequence[Run], today: Sequence[Run], volatile: Patterns) ->
     def fits(swap: Swap) -> bool:
         """A run that ends early shows only some of an application's prompts, or none."""
         found = texts(today, swap)
-        return found.keys() <= wanted.keys() if found else not (wanted and _asked(today))
+        return found.keys() <= wanted.keys() if found else not (wanted and asked_models(today))
 
     return next(filter(fits, options), None)
 
 
 def _chats(runs: Sequence[Run], swap: Swap) -> Iterator[Chat]:
-    for call in (call for run in runs for call in run.chats):
-        dialect = named(call.dialect)
-        yield read_request(dialect, call.url, with_prompt(dialect, call.request, swap))
+    return (as_sent(call, swap) for run in runs for call in run.chats)
 
 
 def _lines(runs: Sequence[Run], swap: Swap) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from pytest_replay.cassette.events import Commit, ModelCall, Run, Swap
 from pytest_replay.contract.marker import Contract
@@ -13,6 +13,8 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.judging.commits import classified
 from pytest_replay.judging.diff.run_diff import RunDiff, compare_run
 from pytest_replay.judging.result import Result, Verdict
+from pytest_replay.session.responder import Responders
+from pytest_replay.session.responders.orders import COMPARING, OFFLINE
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
 from pytest_replay.upstream.live.keys import Caller
@@ -51,12 +53,17 @@ class RunMaker:
         self.stopped: str | None = None
         self._last: Setup | None = None  # of the last run that could be judged
 
-    def setup(self, **arguments: Any) -> Setup:
+    def setup(
+        self, responders: Responders, recorded: Sequence[Run], swap: Swap | None, max_calls: int | None = None
+    ) -> Setup:
         test, network = self._test, self._settings.network
-        return Setup(test.contract, test.functions, network=network, callers=self._callers, **arguments)
+        return Setup(test.contract, responders, test.functions, recorded, swap, max_calls, network, self._callers)
+
+    def offline_setup(self, run: Run, max_calls: int | None = None) -> Setup:
+        return self.setup(OFFLINE, [run], run.swap, max_calls)
 
     def live_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
-        return self.setup(recorded=goldens, swap=swap or None, max_calls=most_calls(goldens))
+        return self.setup(COMPARING, goldens, swap, most_calls(goldens))
 
     def make(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
         """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
@@ -76,7 +83,7 @@ class RunMaker:
             raise ReplayError(problems["error"].message)
         if "retried" in problems:
             self._check_retried(run, problems["retried"].message)
-        if not setup.offline and not run.chats and _NO_KEY.search(run.failure or ""):
+        if setup.calls_out and not run.chats and _NO_KEY.search(run.failure or ""):
             raise ReplayError(f"the application could not call its model: {run.failure}")
         if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
             raise ReplayError(
@@ -91,7 +98,7 @@ class RunMaker:
         try:
             return self._execute(setup)
         except Skipped:
-            if self._last is None or (self._last.offline and not setup.offline):
+            if self._last is None or (not self._last.calls_out and setup.calls_out):
                 raise
             raise ReplayError("the test ran, and then skipped itself when it was run again") from None
 
@@ -107,7 +114,7 @@ class RunMaker:
     def _unlike_its_replay(self, run: Run) -> str | None:
         contract = replace(self._test.contract, max_missing=0, max_extra=0, max_event_divergence=0)
         try:
-            again = self._execute(self.setup(recorded=[run], offline=True))
+            again = self._execute(self.offline_setup(run))
         except Skipped:
             return "the test skipped itself"
         if again.problems:
@@ -118,7 +125,7 @@ class RunMaker:
 
     def make_unanswered(self) -> None:
         """With nothing to answer it, the test stops at its first call. It may skip itself before then."""
-        self._execute(self.setup(recorded=[Run()], offline=True))
+        self._execute(self.offline_setup(Run()))
 
     def compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> RunDiff:
         self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])

@@ -10,7 +10,7 @@ from pytest_replay.contract.functions import Target
 from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.candidates import Candidate
 from pytest_replay.judging.gates.statistical import Gate
-from pytest_replay.session.setup import Network
+from pytest_replay.session.network import Network
 
 Mode = Literal["offline", "record", "rerecord", "live", "changed", "from"]
 

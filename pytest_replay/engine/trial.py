@@ -7,10 +7,10 @@ from dataclasses import replace
 from pytest_replay.cassette import format
 from pytest_replay.cassette.events import Run
 from pytest_replay.contract.volatile import Patterns
-from pytest_replay.dialects import edits as swaps
+from pytest_replay.dialects.swaps import asked_models, check_one_model, route_of, touches
 from pytest_replay.engine.advice import Adviser
 from pytest_replay.engine.comparison import Judging
-from pytest_replay.engine.diagnosis import OFFLINE, Diagnoser
+from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
 from pytest_replay.engine.prose import ProseModels
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
 from pytest_replay.engine.settings import Marked, Settings
@@ -27,9 +27,9 @@ from pytest_replay.judging.notes import unoffered_tool, unwatched_functions
 from pytest_replay.judging.result import Result
 from pytest_replay.judging.rule_checks import broken_rules, idle_rule
 from pytest_replay.judging.verdict import golden_at_fault, noise_hint, unselected
+from pytest_replay.session.responders.orders import COMPARING, RECORDING
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
-from pytest_replay.upstream.live.budget import unknown_price
 from pytest_replay.upstream.playback.misses import volatile_names
 
 
@@ -72,7 +72,9 @@ class Trial:
         if not self._settings.diagnose or result.verdict not in ("diverged", "failed"):
             return result
         if not self._live_runs:
-            return replace(result, diagnosis=OFFLINE) if result.golden_effort else result  # else none was compared
+            return (
+                replace(result, diagnosis=OFFLINE_DIAGNOSIS) if result.golden_effort else result
+            )  # else none was compared
         diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
         return replace(result, diagnosis=diagnoser.diagnosis())
 
@@ -97,7 +99,7 @@ class Trial:
             return self._offline()
         if mode == "from":
             return self._from_store()
-        if mode == "changed" or (self._swap and not self._touches(self._goldens)):
+        if mode == "changed" or (self._swap and not touches(self._swap, self._goldens)):
             try:
                 if result := self._offline(fill_in=False) if mode == "changed" else self._unaffected():
                     return result
@@ -130,7 +132,8 @@ class Trial:
         for _ in range(wanted):
             with suppress(ReplayError):  # a recording needs only its golden written
                 self._keeper.unfinished(runs)
-            setup = self._runs.setup(recorded=list(runs), swap=self._swap or None)
+            # Only the first run really writes. The others meet the world that it recorded.
+            setup = self._runs.setup(COMPARING if runs else RECORDING, list(runs), self._swap)
             runs.append(run := self._runs.make(setup, runs[:1]))
             if run.failure:
                 return self._runs.blank(
@@ -156,7 +159,7 @@ class Trial:
         runs = self._replayed
         comparisons: list[RunDiff] = []
         for golden in self._goldens:
-            runs.append(run := self._runs.make(self._runs.setup(recorded=[golden], offline=True)))
+            runs.append(run := self._runs.make(self._runs.offline_setup(golden)))
             comparisons.append(self._runs.compare([golden], run, exact))
             if run.failure or not (accepting or comparisons[-1].matches):
                 break
@@ -174,7 +177,7 @@ class Trial:
     def _unaffected(self) -> Result | None:
         """None where the swap does touch today's requests: the application has adopted an earlier swap."""
         result = replace(self._offline(fill_in=False), touched=False)
-        if self._touches(self._replayed):
+        if touches(self._swap, self._replayed):
             return None
         if result.verdict != "same":
             return result
@@ -183,16 +186,13 @@ class Trial:
         return replace(result, verdict="unaffected")
 
     def _live(self) -> Result:
-        asked = sorted({swaps.asked_model(call) for run in self._goldens for call in run.chats})
-        if swaps.ANY_MODEL in self._swap.models and len(asked) > 1:
-            raise ReplayError(swaps.several_models(asked, self._swap))
-        if budget := self._settings.network.budget:
-            # The application may since have adopted the model that a golden was accepted under.
-            answered = {call.model for run in self._goldens for call in run.chats}
-            targets = {model: swaps.target(self._swap, model) for model in asked}
-            used = [new.model if new else model for model, new in targets.items() if new or model in answered]
-            if unpriced := [model for model in used if not budget.prices.knows(model)]:
-                raise ReplayError(unknown_price(unpriced[0]))
+        asked = sorted(asked_models(self._goldens))
+        check_one_model(asked, self._swap)
+        # The application may since have adopted the model that a golden was accepted under.
+        answered = {call.model for run in self._goldens for call in run.chats}
+        routes = {model: route_of(self._swap, model) for model in asked}
+        used = (new.model if new else model for model, new in routes.items() if new or model in answered)
+        self._settings.network.meter.check_prices(used)
         self._prose.go_live()
         least = len(self._goldens) if self._settings.accept else 1
         planned = self._settings.runs or max(self._contract.runs, least)
@@ -213,7 +213,7 @@ class Trial:
         runs = self._live_runs
         result = self._compared(self._live_setups(), planned, planned, runs)
         if self._swap:
-            result = replace(result, touched=self._touches(runs))
+            result = replace(result, touched=touches(self._swap, runs))
             result = (
                 replace(result, verdict="unaffected") if result.verdict == "same" and not result.touched else result
             )
@@ -237,7 +237,7 @@ class Trial:
             )
         self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
         planned, limit = len(cassette.runs[: self._settings.runs]), most_calls(self._goldens)
-        setups = (self._runs.setup(recorded=[run], offline=True, max_calls=limit) for run in cassette.runs)
+        setups = (self._runs.offline_setup(run, limit) for run in cassette.runs)
         result = self._compared(setups, planned, unselected(cassette, planned), [])
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
@@ -270,6 +270,3 @@ class Trial:
 
     def _keep_unfinished(self) -> None:
         self._keeper.unfinished(self._prose.with_rulings(self._live_runs))
-
-    def _touches(self, runs: Iterable[Run]) -> bool:
-        return any(swaps.touches(self._swap, run) for run in runs)

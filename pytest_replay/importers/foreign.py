@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run
 from pytest_replay.contract.marker import Contract
-from pytest_replay.dialects.base import named, read_request
+from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.formats import limits
 from pytest_replay.formats.codec import from_data, to_data
 from pytest_replay.formats.json_records import Broken, within_depth
@@ -85,7 +85,7 @@ def _check_storable(run: Run) -> None:
 def _name(run: Run) -> str:
     """After all that the user said, so that runs of two models on one input pair up wherever they stand."""
     calls = [*run.chats[:1], *run.chats[-1:]]
-    chats = [read_request(named(call.dialect), call.url, call.request) for call in calls]
+    chats = [as_sent(call) for call in calls]
     said = list(dict.fromkeys(message.text for chat in chats for message in chat.messages if message.role == "user"))
     words = re.findall(r"[a-z0-9]+", said[0][:200].lower()) if said else []
     return "-".join([*"-".join(words[:6])[:40].split(), digest(canonical(said))[:8]])

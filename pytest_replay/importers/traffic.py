@@ -15,7 +15,7 @@ from pytest_replay.formats.values import Json, parse_object
 from pytest_replay.importers import payloads
 from pytest_replay.importers.calls import CallLog, model_call
 from pytest_replay.session import side_traffic
-from pytest_replay.session.world import is_kept_header
+from pytest_replay.session.responders.live_world import is_kept_header
 from pytest_replay.upstream.rewriting import body_of
 from pytest_replay.upstream.wire import HttpReply, Request
 

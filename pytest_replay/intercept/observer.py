@@ -12,6 +12,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.intercept.guard import guarding
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.work import Work
+from pytest_replay.session.responders.orders import RECORDING
 from pytest_replay.session.session import Session
 from pytest_replay.session.setup import Setup
 from pytest_replay.session.side_traffic import kind_of
@@ -44,7 +45,7 @@ class Observer(Session):
     """`seen` holds requests in the order made, with emails among them. `unseen` names model calls that it missed."""
 
     def __init__(self) -> None:
-        super().__init__(Setup(Contract()))
+        super().__init__(Setup(Contract(), RECORDING))
         self.recorder.phase = "call"
         self.seen: list[Seen | Event] = []
         self.unseen: dict[str, None] = {}
@@ -61,7 +62,7 @@ class Observer(Session):
             seen.seconds = round(time.perf_counter() - started, 3)
 
         self._take(seen)
-        return Send(_Onlooker(done, self._open, stream=True))
+        return Send(_Onlooker(done, self._run.open_replies, stream=True))
 
     def _take(self, *more: Seen) -> None:
         with self._lock:
@@ -77,7 +78,7 @@ class Observer(Session):
         return ""
 
     def close(self) -> None:
-        for tap in list(self._open):
+        for tap in list(self._run.open_replies):
             tap.end()
         self._take()
 

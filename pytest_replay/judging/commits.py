@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from pytest_replay.cassette.effects import effect_of
 from pytest_replay.cassette.events import (
     Commit,
     CommitSource,
+    Effect,
     Event,
     Exchange,
-    FunctionCall,
-    Mail,
     ModelCall,
     Reject,
     Run,
     ToolCall,
     ToolResult,
 )
-from pytest_replay.contract.entries import Answer, Email, Watched, http_fields
+from pytest_replay.contract.entries import Answer, Email, Watched
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.reads import commit_entry, is_commit_tool, is_mcp_upkeep, is_read
-from pytest_replay.contract.tolerances import ask
+from pytest_replay.contract.tolerances import call_user
 from pytest_replay.formats.values import Json, parse, parse_object
 
 _ERROR_WORDING = re.compile(
@@ -74,13 +74,18 @@ def answer_fields(call: ModelCall) -> dict[str, Json]:
     return {"text": call.text}
 
 
+def final_fields(call: ModelCall) -> dict[str, Json]:
+    """Of a run's last reply. Frameworks often ask for structured output through a tool, whose call ends the run."""
+    return tool_fields(call.tool_calls[-1]) if call.tool_calls else answer_fields(call)
+
+
 def is_rejected(result: ToolResult, contract: Contract) -> bool:
     if result.is_error:
         return True
     if isinstance(contract.rejected, re.Pattern):
         return contract.rejected.search(result.content) is not None
     if contract.rejected is not None:
-        return bool(ask(contract.rejected, "rejected=", result.content))
+        return bool(call_user(contract.rejected, "rejected=", result.content))
     if _ERROR_WORDING.search(result.content):
         return True
     data = parse_object(result.content) or {}
@@ -103,14 +108,22 @@ def _outcomes(run: Run, raw: list[Event], contract: Contract) -> Iterator[tuple[
                     result = results.get((calls, position))
                     reason = result.content if result and is_rejected(result, contract) else None
                     found.append(_outcome(event, "tool", call.name, tool_fields(call), reason))
-        elif isinstance(event, FunctionCall) and event.function in functions:
-            found.append(_outcome(event, "function", functions[event.function], event.arguments, event.error))
-        elif isinstance(event, Mail) and (contract.commits is None or Email() in contract.commits):
-            found.append(_outcome(event, "email", "email", event.fields, event.refusal))
-        elif isinstance(event, Exchange) and (name := http_commit_name(event, contract)):
-            found.append(_outcome(event, "http", name, http_fields(event), _http_refusal(event)))
+        elif (effect := effect_of(event)) and (name := _commit_name(event, effect, contract, functions)):
+            found.append(_outcome(event, effect.source, name, effect.fields, effect.refusal))
         if found:
             yield index, found
+
+
+def _commit_name(event: Event, effect: Effect, contract: Contract, functions: dict[str, str]) -> str | None:
+    """None where the contract does not take the effect for a commit."""
+    if isinstance(event, Exchange):
+        return http_commit_name(event, contract)
+    if effect.source == "function":
+        return functions.get(effect.name)
+    if contract.commits is None:
+        return effect.name
+    is_listed = Email() in contract.commits if effect.source == "email" else is_commit_tool(effect.name, contract)
+    return effect.name if is_listed else None
 
 
 def http_commit_name(request: Exchange, contract: Contract) -> str | None:
@@ -118,13 +131,6 @@ def http_commit_name(request: Exchange, contract: Contract) -> str | None:
         return None if is_read(request, contract) else "http"
     entry = commit_entry(request, contract)
     return (entry.name or "http") if entry and not is_mcp_upkeep(request) else None
-
-
-def _http_refusal(request: Exchange) -> str | None:
-    status = request.response.status
-    if not status:  # no reply came, and the body says why
-        return str(request.response.body.value)
-    return f"status {status}" if status >= 400 else None
 
 
 def _outcome(cause: Event, source: CommitSource, name: str, fields: dict[str, Json], reason: str | None) -> Event:
@@ -141,6 +147,4 @@ def _answers(raw: list[Event]) -> Iterator[tuple[int, Commit]]:
     for found in calls.values():
         marked_last = [(index, call) for index, call in found if call.last]
         for index, call in marked_last or found[-1:]:
-            # Frameworks often ask for structured output through a tool, whose call then ends the run.
-            fields = tool_fields(call.tool_calls[-1]) if call.tool_calls else answer_fields(call)
-            yield index, Commit(name="answer", fields=fields, source="answer", event=call.event)
+            yield index, Commit(name="answer", fields=final_fields(call), source="answer", event=call.event)

@@ -52,7 +52,8 @@ def _entry(commit: Commit) -> str | None:
             # GraphQL's queries share this route, and must stay reads.
             return entry.removesuffix(")") + ', where=lambda request: "mutation" in str(request["body"]))'
         return entry
-    return {"tool": json.dumps(commit.name), "email": "Email()", "answer": "Answer()"}.get(commit.source)
+    name = json.dumps(commit.name)
+    return {"tool": name, "effect": name, "email": "Email()", "answer": "Answer()"}.get(commit.source)
 
 
 def _variation(runs: Sequence[Run], contract: Contract) -> list[str]:

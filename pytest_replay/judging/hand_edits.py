@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pytest_replay.cassette.events import Commit, Event, Exchange, FunctionCall, Mail, ModelCall, Reject, Run
-from pytest_replay.contract.entries import http_fields
+from pytest_replay.cassette.effects import effect_of
+from pytest_replay.cassette.events import Commit, Event, ModelCall, Reject, Run
 from pytest_replay.formats.values import Json, canonical
-from pytest_replay.judging.commits import answer_fields, tool_fields
+from pytest_replay.judging.commits import final_fields, tool_fields
 
 
 def unedited(run: Run) -> Run:
@@ -43,15 +43,9 @@ def _nearest(fields: dict[str, Json], facts: Iterable[dict[str, Json]]) -> dict[
 
 def _facts(cause: Event | None, outcome: Commit | Reject) -> list[dict[str, Json]]:
     """The fields that `outcome` could have. A declared commit or a row has no other record than its own line."""
-    match cause, outcome.source:
-        case FunctionCall() as call, "function":
-            return [call.arguments]
-        case Mail() as mail, "email":
-            return [mail.fields]
-        case Exchange() as request, "http":
-            return [http_fields(request)]
-        case ModelCall() as reply, "tool":
-            return [tool_fields(each) for each in reply.tool_calls if each.name == outcome.name]
-        case ModelCall() as reply, "answer":
-            return [tool_fields(reply.tool_calls[-1]) if reply.tool_calls else answer_fields(reply)]
-    return []
+    if isinstance(cause, ModelCall) and outcome.source == "tool":
+        return [tool_fields(each) for each in cause.tool_calls if each.name == outcome.name]
+    if isinstance(cause, ModelCall) and outcome.source == "answer":
+        return [final_fields(cause)]
+    effect = cause and effect_of(cause)
+    return [effect.fields] if effect and effect.source == outcome.source else []

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pytest_replay.cassette.events import Commit, Input, Reject, Run
+from pytest_replay.cassette.events import Commit, Effect, Input, Reject, Run
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.entries import Watched
 from pytest_replay.contract.marker import Contract
@@ -48,8 +48,13 @@ def _scrubbed(outcomes: Sequence[Commit | Reject]) -> list[str]:
 
 def unoffered_tool(runs: Sequence[Run], contract: Contract) -> str | None:
     """Says which tool name in `commits` could never match, as no request offered such a tool."""
-    calls = [call for run in runs for call in run.chats]
-    offered = sorted({name for call in calls for name in (*call.offered, *(c.name for c in call.tool_calls))})
+    offered = sorted(
+        {
+            name
+            for run in runs
+            for name in (*run.tools, *(each.name for each in run.of(Effect) if each.source == "effect"))
+        }
+    )
     for entry in contract.commits or ():
         if isinstance(entry, str) and not any(is_commit_tool(name, Contract(commits=(entry,))) for name in offered):
             known = f" The tools are {', '.join(offered)}" if offered else " No request offered any tool"

@@ -16,6 +16,7 @@ Fault: TypeAlias = Literal["drop", "repeat", "reorder", "change"]
 StepKind: TypeAlias = Literal[
     "event", "system", "user", "given", "model", "tool", "result", "http", "reject", "commit", "failure"
 ]
+RUNAWAY = "The run was stopped after"  # how the `failure` of a run that would not end begins, in cassettes too
 STAGES: dict[Stage, str] = {
     "input": "the model was given something else",
     "proposer": "given the same, the model proposed something else",

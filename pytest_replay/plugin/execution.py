@@ -16,6 +16,7 @@ from pytest_replay.plugin.collection import id_without_candidate
 from pytest_replay.plugin.hub import Hub
 from pytest_replay.plugin.interrupts import Interrupts
 from pytest_replay.session.handle import ReplayRun
+from pytest_replay.session.responders.orders import RECORDING
 from pytest_replay.session.session import Captured, Session
 from pytest_replay.session.setup import Setup
 from pytest_replay.upstream.live.keys import placeholder_keys
@@ -51,7 +52,7 @@ class Executor:
     def execute(self, trace: TestLog, setup: Setup) -> Captured:
         """Raises Skipped where there is nothing to judge."""
         self._interrupts.check()
-        if not setup.offline:
+        if setup.calls_out:
             self._desk.count_run()
         running = self._guarded(trace, setup)
         self._interrupts.check()  # what is left of a run that swallowed Ctrl-C is no run
@@ -65,7 +66,7 @@ class Executor:
         if failure is None and not any(report.when == "call" for report in trace.reports):
             raise Skipped  # xfail(run=False)
         failure = failure and running.session.recorder.scrubber.text(failure)
-        trace.raised = None if setup.offline else failure
+        trace.raised = failure if setup.calls_out else None
         return replace(captured, run=replace(captured.run, failure=failure))
 
     def _guarded(self, trace: TestLog, setup: Setup) -> _Running:
@@ -76,7 +77,7 @@ class Executor:
         self._running = running = _Running(trace, Session(setup), item.nodeid)
         try:
             with (
-                placeholder_keys(aws=setup.offline) if setup.offline or rerouted else nullcontext(),
+                nullcontext() if setup.calls_out and not rerouted else placeholder_keys(aws=not setup.calls_out),
                 internals.with_node_id(item, id_without_candidate(item)),  # which a seed or a thread's id may come from
                 guard.guarding(running.session),
             ):
@@ -88,7 +89,9 @@ class Executor:
 
     def handle(self, item: pytest.Item) -> ReplayRun:
         # With --setup-only, fixtures are set up and no run is made.
-        return ReplayRun(self._running.session if self._running else Session(Setup(Contract())), item.path.parent)
+        return ReplayRun(
+            self._running.session if self._running else Session(Setup(Contract(), RECORDING)), item.path.parent
+        )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> Generator[None, object, object]:

@@ -18,7 +18,7 @@ _IN_LOG = (15.0, 30.0)
 
 class Progress:
     def __init__(self, settings: Settings, desk: Hub) -> None:
-        self._budget, self._desk = settings.network.budget, desk
+        self._budget, self._desk = settings.network.meter.budget, desk
         self._clock = time.monotonic  # kept here, where a test that freezes the clock does not replace it
         self._started = self._clock()
         self._done = 0
@@ -34,8 +34,8 @@ class Progress:
 
     def spent(self) -> str:
         counts = self._desk.spending
-        if self._budget:
-            cost = f"${self._desk.ledger.spent:.4f} of ${self._budget.usd:g}"
+        if self._budget is not None:
+            cost = f"${self._desk.ledger.spent:.4f} of ${self._budget:g}"
         elif counts.unpriced:
             cost = f"at least ${counts.usd:.4f}" if counts.usd else "cost unknown"
         else:

@@ -32,7 +32,8 @@ _Reports = dict[Any, pytest.TestReport]  # by phase
 
 class Runner:
     def __init__(self, settings: Settings, collection: Collection, desk: Hub, interrupts: Interrupts) -> None:
-        self._settings = replace(settings, network=replace(settings.network, on_reply=self._count_call))
+        meter = replace(settings.network.meter, on_reply=self._count_call)
+        self._settings = replace(settings, network=replace(settings.network, meter=meter))
         self._collection, self._desk, self._interrupts = collection, desk, interrupts
         self.executor = Executor(desk, interrupts, goes_live=settings.compares_live)
 

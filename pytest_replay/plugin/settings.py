@@ -9,7 +9,7 @@ from typing import Any, cast
 import pytest
 
 from pytest_replay.cassette.events import Swap
-from pytest_replay.dialects.edits import target
+from pytest_replay.dialects.swaps import route_of
 from pytest_replay.engine import candidates
 from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import Mode, Settings
@@ -19,8 +19,8 @@ from pytest_replay.formats.codec import from_data, to_data
 from pytest_replay.judging.gates.statistical import Gate, GateName
 from pytest_replay.plugin import options
 from pytest_replay.report.files import check_path
-from pytest_replay.session.setup import Network
-from pytest_replay.upstream.live.budget import Books, Budget, Ledger, unknown_price
+from pytest_replay.session.network import Network
+from pytest_replay.upstream.live.budget import Books, Ledger, Meter
 from pytest_replay.upstream.live.prices import Prices
 
 _DEFAULT_NAMES = {
@@ -157,7 +157,7 @@ def _runs(text: str | None, mode: Mode) -> int | None:
 
 
 def _network(given: _Given, mode: Mode, found: list[Candidate], books: Books) -> Network:
-    targets = [each for c in found for old in c.swap.models if (each := target(c.swap, old))]
+    targets = [each for c in found for old in c.swap.models if (each := route_of(c.swap, old))]
     api_base = given.options["api_base"]
     if api_base is not None and not api_base.startswith(("http://", "https://")):
         raise ReplayError(f"--replay-api-base takes a URL that starts with http:// or https://, not {api_base!r}")
@@ -166,18 +166,17 @@ def _network(given: _Given, mode: Mode, found: list[Candidate], books: Books) ->
             "--replay-api-base is for a candidate that goes through litellm, as in --replay-model=hosted_vllm/NAME. "
             "A bare name goes to the application's own endpoint"
         )
-    prices = Prices(dict(map(_price, given.ini["replay_prices"])))
-    budget = _budget(given, prices, books) if mode not in ("offline", "from") else None
-    if budget and (unpriced := [each.model for each in targets if not prices.knows(each.model)]):
-        raise ReplayError(unknown_price(unpriced[0]))
+    budget = given.options["budget"] or given.ini["replay_budget"]
+    usd = _dollars(str(budget), "--replay-budget") if budget and mode not in ("offline", "from") else None
+    meter = Meter(Prices(dict(map(_price, given.ini["replay_prices"]))), usd, books)
+    meter.check_prices(each.model for each in targets)
     return Network(
         passthrough=[_host(entry) for entry in _words(given, "replay_passthrough")],
         match_headers=_words(given, "replay_match_headers"),
         keep_headers=_words(given, "replay_keep_headers"),
         api_base=api_base,
         drop_params=_words(given, "replay_drop_params"),
-        prices=prices,
-        budget=budget,
+        meter=meter,
     )
 
 
@@ -206,8 +205,3 @@ def _price(line: str) -> tuple[str, tuple[float, float]]:
     if len(words) != 3:
         raise ReplayError(f"replay_prices takes lines such as 'my-model 2.50 10.00', not {line!r}")
     return words[0], (_dollars(words[1], "replay_prices"), _dollars(words[2], "replay_prices"))
-
-
-def _budget(given: _Given, prices: Prices, books: Books) -> Budget | None:
-    text = given.options["budget"] or given.ini["replay_budget"]
-    return Budget(_dollars(str(text), "--replay-budget"), books, prices) if text else None

@@ -41,7 +41,7 @@ class PytestAdvice:
         mode = [f"--replay-{settings.mode}"] if settings.mode in ("record", "rerecord") else []
         base = [f"--replay-api-base={settings.shown_api_base}"] if settings.shown_api_base else []
         which = [f"--replay-model={candidate.name}"] if settings.source and len(settings.candidates) > 1 else []
-        budget = [f"--replay-budget={settings.network.budget.usd:g}"] if settings.network.budget else []
+        budget = [] if (usd := settings.network.meter.budget) is None else [f"--replay-budget={usd:g}"]
         return self._pytest(*mode, *candidate.arguments, *which, *base, *budget, *more)
 
     def remedy(self, remedy: Remedy) -> tuple[str, ...]:

@@ -7,10 +7,10 @@ from pytest_replay.dialects.base import Dialect
 from pytest_replay.dialects.neutral import BadReply, Reply
 from pytest_replay.dialects.replies import CutShort
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.values import parse, parse_object
+from pytest_replay.formats.values import parse
 from pytest_replay.session.recorder import Problem, Recorder
 from pytest_replay.session.taps import Ending
-from pytest_replay.upstream.wire import Request
+from pytest_replay.upstream.wire import Request, error_text
 
 _LATER_AWS_ATTEMPT = re.compile(r"attempt=(?!1\b)")
 
@@ -61,7 +61,7 @@ def whole_reply(ending: Ending, dialect: Dialect) -> Reply:
     if not answer.status:
         raise BadReply(f"gave no reply: {ending.cause}")
     if answer.status >= 300:
-        raise BadReply(f"answered {answer.status}: {answer.headers.get('location') or _error_text(answer.content)}")
+        raise BadReply(f"answered {answer.status}: {answer.headers.get('location') or error_text(answer.content)}")
     if isinstance(ending.error, Exception):
         raise BadReply(f"gave no whole reply: the connection failed on the way ({ending.cause})")
     why = ending.cause or ("the application stopped reading" if ending.abandoned else "the provider cut it")
@@ -86,10 +86,3 @@ def too_deep(reply: Reply) -> str | None:
         except ValueError:
             continue  # broken JSON is the model's own behaviour, and is compared
     return None
-
-
-def _error_text(content: bytes) -> str:
-    data = parse_object(content) or {}
-    error = data.get("error", data)
-    message = error.get("message") if isinstance(error, dict) else error
-    return str(message or content.decode(errors="replace"))[:2000]

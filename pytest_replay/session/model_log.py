@@ -21,7 +21,11 @@ class ModelLog:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._replies: dict[str | None, list[_Reply]] = defaultdict(list)
+        self._count = 0
         self.results = ToolResults()
+
+    def __len__(self) -> int:
+        return self._count
 
     def replies_in(self, event: str | None) -> int:
         return len(self._replies[event])
@@ -31,6 +35,7 @@ class ModelLog:
         for result in self.results.found_in_request(call):
             self._recorder.add(result)
         self.results.proposed(call)
+        self._count += 1
         slot = self._recorder.add(call, clean=True)
         if after is not None and call.phase == "call" and not call.embedding:
             self._replies[call.event].append(_Reply(slot, call, after))

@@ -55,6 +55,7 @@ class Recorder:
     """Hold `lock` to use `scrubber` or `sightings`."""
 
     def __init__(self, contract: Contract) -> None:
+        self.contract = contract
         self.lock = threading.RLock()
         self.phase: Phase = "setup"
         self.scrubber = Scrubber(os.environ)

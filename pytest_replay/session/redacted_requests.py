@@ -10,12 +10,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Exchange
 from pytest_replay.cassette.redaction.scrubber import MARK
-from pytest_replay.contract.entries import http_fields
 from pytest_replay.formats.values import canonical
 from pytest_replay.session.recorder import Recorder, carried_by
-from pytest_replay.session.setup import Setup
 from pytest_replay.upstream.playback.recorded_run import Playback
 from pytest_replay.upstream.wire import Request
 
@@ -26,17 +25,17 @@ IN_REPLY = f"holds {MARK} where the real one had a secret, and the application i
 class RedactedRequests:
     """For HTTP requests that are not model calls."""
 
-    def __init__(self, setup: Setup, recorder: Recorder, playbacks: Sequence[Playback]) -> None:
-        self._setup, self._recorder, self._playbacks = setup, recorder, playbacks
+    def __init__(self, recorder: Recorder, playbacks: Sequence[Playback], *, is_live: bool) -> None:
+        self._recorder, self._playbacks, self._is_live = recorder, playbacks, is_live
         self._secrets: dict[str, dict[Hashable, int]] = defaultdict(dict)  # by look: the number of each set met
         self._said: set[str] = set()
 
     def scrubbed(self, exchange: Exchange, request: Request) -> Exchange:
-        """`exchange` without its secrets, and with the number that tells them from those of its lookalikes."""
+        """`exchange` without its secrets, and with a number that tells it from requests that differed only in them."""
         recorder = self._recorder
         with recorder.lock:
             clean = recorder.scrubbed(exchange)
-            if self._setup.offline and recorder.take_for_secrets(self._playbacks[0].unknown_secrets(clean)):
+            if not self._is_live and recorder.take_for_secrets(self._playbacks[0].unknown_secrets(clean)):
                 clean = recorder.scrubbed(exchange)
             look = self._look(clean)
             carried = (*carried_by(request), self._look(exchange)) if MARK in look else tuple(carried_by(request))
@@ -53,7 +52,7 @@ class RedactedRequests:
 
     def answered(self, exchange: Exchange) -> None:
         """For each request that gets a stored reply."""
-        if exchange.secrets and not self._setup.offline:
+        if exchange.secrets and self._is_live:
             self._recorder.note(
                 f"requests to {urlsplit(exchange.url).netloc} got the golden's replies, though whether they carry "
                 f"the golden's credentials cannot be checked"
@@ -73,9 +72,9 @@ class RedactedRequests:
     @functools.cached_property
     def _alike_in_golden(self) -> set[str]:
         found = set()
-        for run in self._setup.recorded:
+        for playback in self._playbacks:
             first: dict[str, int] = {}
-            for exchange in run.of(Exchange):
+            for exchange in playback.run.of(Exchange):
                 look = self._look(exchange)
                 if first.setdefault(look, exchange.secrets) != exchange.secrets:
                     found.add(look)

@@ -15,17 +15,20 @@ from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session import side_traffic
+from pytest_replay.session.effects import Effects
 from pytest_replay.session.event_logs import Logs
-from pytest_replay.session.models import Models
+from pytest_replay.session.failures import Failures
+from pytest_replay.session.model_log import ModelLog
 from pytest_replay.session.recorder import Problem, Recorder
+from pytest_replay.session.redacted_requests import RedactedRequests
 from pytest_replay.session.request_parser import RequestParser
+from pytest_replay.session.responder import RunState
+from pytest_replay.session.router import Router
 from pytest_replay.session.scope import scoped
 from pytest_replay.session.setup import Setup
-from pytest_replay.session.taps import ReplyTap
 from pytest_replay.session.watches import Watch
-from pytest_replay.session.world import World, refusal
 from pytest_replay.upstream.playback.recorded_run import Playback
-from pytest_replay.upstream.wire import Action, Request, Send
+from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
 
 def is_loopback(host: str) -> bool:
@@ -57,30 +60,36 @@ class Session:
         self.setup = setup
         self.recorder = recorder = Recorder(setup.contract)
         self.logs = Logs(recorder, setup.recorded[0] if setup.recorded else None)
+        self.effects = Effects(recorder, setup.recorded[0] if setup.recorded else Run())
         self.watches: list[Watch] = []
         self._parser = RequestParser()
-        self._open: set[ReplyTap] = set()
         self._functions = {target.function: target for target in setup.functions}
         playbacks = [Playback(run, recorder.sightings) for run in setup.recorded]
-        self._models = Models(setup, recorder, playbacks[0] if setup.offline else None, self._open)
-        self.world = World(setup, recorder, playbacks, self._open, self._models.results)
+        self._run = RunState(
+            recorder=recorder,
+            network=setup.network,
+            swap=setup.swap,
+            playbacks=playbacks,
+            model_log=ModelLog(recorder),
+            failures=Failures(recorder),
+            redacted=RedactedRequests(recorder, playbacks, is_live=setup.calls_out),
+            callers=setup.callers,
+            calls_out=setup.calls_out,
+            holds_back_writes=setup.holds_back_writes,
+        )
+        self._router = Router(self._run, setup.responders, setup.max_calls)
 
     def route(self, request: Request) -> Action:
         self.recorder.learn_credentials(request)
         body = self._parser.parse(request.content) if request.method == "POST" else None
         if body is not None and (dialect := detect(request.url, body)):
             self.recorder.setting_up = False
-            return self._models.route(request, dialect, body)
+            return self._router.model_call(request, dialect, body)
         if request.headers.get("upgrade", "").lower() == "websocket":
             path = urlsplit(request.url).path
             reason = self.refuse_websocket(request.host, path) or self.refuse_socket(request.host, request.port)
             return refusal(reason) if reason else Send()
-        if self.setup.network.passes(request.host, request.port):
-            return Send()
-        try:
-            return self.world.route(request)
-        except ReplayError as error:
-            return refusal(self.recorder.refuse(Problem("error", str(error))))
+        return Send() if self.setup.network.passes(request.host, request.port) else self._router.other(request)
 
     def refuse_socket(self, host: str, port: object) -> str | None:
         """Why a connection that no HTTP client of ours opened may not be made, if it may not."""
@@ -88,7 +97,7 @@ class Session:
             return None
         if side_traffic.is_model_host(host):
             return self.refuse_transport(f"a connection to {host} from a client that we do not intercept")
-        if not self.setup.sealed:
+        if not self.setup.holds_back_writes:
             self.recorder.note(f"the connection to {host}:{port} is not recorded, and later runs will refuse it")
             return None
         message = (
@@ -158,15 +167,17 @@ class Session:
         setup = self.setup
         return Run(
             events=self.recorder.events(),
-            swap=(setup.recorded[0].swap if setup.offline else setup.swap) or None,
+            swap=setup.swap or None,
             functions={target.watched.identity: target.watched.name for target in setup.functions},
             watches=tuple(watch.name for watch in self.watches),
         )
 
     def finish(self) -> Captured:
-        for tap in list(self._open):
+        for tap in list(self._run.open_replies):
             tap.end()
-        self._models.finish()
+        self._run.model_log.mark_last()
+        self._run.failures.report()
+        self._router.finish()
         self.recorder.note_guesses()
         scrub = self.recorder.scrubber.text
         problems = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.problems)
@@ -182,7 +193,7 @@ class Session:
         if not (minted := self.recorder.minted):
             return {}
         # SDKs make a UUID for each call. A request that matched the golden's exactly holds no new one.
-        exact = self.setup.offline and not self.setup.contract.volatile
+        exact = not (self.setup.calls_out or self.setup.contract.volatile)
         events = [each for each in run.events if not (exact and isinstance(each, ModelCall | ToolResult))]
         shown = map(uuid_key, Sightings(Patterns([UUID]), self.setup.contract).add(events).generated)
         return {value: minted[value] for value in shown if value in minted}

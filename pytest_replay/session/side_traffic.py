@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from pytest_replay.contract.reads import is_model_query
 from pytest_replay.formats.values import Json
 from pytest_replay.upstream.live.keys import PLACEHOLDER
-from pytest_replay.upstream.wire import HttpReply, Request
+from pytest_replay.upstream.wire import JSON_HEADERS, HttpReply, Request
 
-SideTraffic = Literal["telemetry", "download", "sign-in"]
+SideTraffic = Literal["telemetry", "download", "sign-in", "mcp-session"]
 
 
 def _hosts(names: str) -> re.Pattern[str]:
@@ -82,7 +82,7 @@ def telemetry_answer(request: Request) -> HttpReply:
     if "protobuf" in request.headers.get("content-type", ""):
         return HttpReply(200, {"content-type": "application/x-protobuf"})
     body: Json = {"successes": [], "errors": []} if request.url.endswith("/ingestion") else {}
-    return HttpReply(200, {"content-type": "application/json"}, json.dumps(body).encode())
+    return HttpReply(200, JSON_HEADERS, json.dumps(body).encode())
 
 
 def sign_in_answer(request: Request) -> HttpReply:
@@ -98,7 +98,7 @@ def sign_in_answer(request: Request) -> HttpReply:
         return HttpReply(200, {"content-type": "text/xml"}, f"<{name}Response>{result}</{name}Response>".encode())
     token = {"access_token": PLACEHOLDER, "token_type": "Bearer", "expires_in": 3600}
     token |= {"accessToken": PLACEHOLDER, "expireTime": expiry}
-    return HttpReply(200, {"content-type": "application/json"}, json.dumps(token).encode())
+    return HttpReply(200, JSON_HEADERS, json.dumps(token).encode())
 
 
 def is_model_host(host: str) -> bool:

@@ -1,13 +1,18 @@
 """HTTP as every client library is reduced to, and what can be done with a request."""
 
 import functools
+import json
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
-from pytest_replay.formats.values import Json
+from pytest_replay.dialects.base import Dialect
+from pytest_replay.formats.values import Json, parse_object
+
+REFUSED = 400  # the status of our own refusals, which SDKs do not take for an outage and so do not retry
+JSON_HEADERS = {"content-type": "application/json"}
 
 
 def header_dict(pairs: Iterable[tuple[str | bytes, str | bytes]]) -> dict[str, str]:
@@ -39,6 +44,9 @@ class Request:
     headers: dict[str, str]
     content: bytes
     timeout: float | None = None  # how long the caller waits for a reply, where its client says
+
+    def __str__(self) -> str:
+        return f"{self.method} {self.url.partition('?')[0]}"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "url", _plain_url(self.url))
@@ -100,3 +108,20 @@ class Send:
 
 
 Action: TypeAlias = HttpReply | Future[HttpReply] | Send
+
+
+def error_text(content: bytes) -> str:
+    """The message in a provider's error reply."""
+    data = parse_object(content) or {}
+    error = data.get("error", data)
+    message = error.get("message") if isinstance(error, dict) else error
+    return str(message or content.decode(errors="replace"))[:2000]
+
+
+def error_answer(dialect: Dialect, status: int, message: str) -> HttpReply:
+    headers, content = dialect.write_error(status, message)
+    return HttpReply(status, headers, content)
+
+
+def refusal(message: str) -> HttpReply:
+    return HttpReply(REFUSED, JSON_HEADERS, json.dumps({"error": {"message": message}}).encode())

@@ -13,6 +13,7 @@ from pytest_replay.cli.main import main
 from pytest_replay.engine.turns import caller, endpoint
 from pytest_replay.engine.turns.tools import inferred_tools
 from pytest_replay.importers import conversation
+from pytest_replay.upstream.live import litellm_process
 from tests import wires
 from tests.importers.samples import TOOLS, chat, interaction, lines, refunding
 from tests.project import Outcome
@@ -264,7 +265,7 @@ def test_schema_detail_is_lost_only_when_dropped_and_then_with_a_note(run, monke
         )
         return outcome
 
-    monkeypatch.setattr(endpoint.litellm_process, "complete", complete)
+    monkeypatch.setattr(litellm_process, "complete", complete)
     run([], "--model=gemini/new", golden=[chat()]).says("schema_detail (pattern)", "add --drop schema_detail")
     outcome = run([], "--model=gemini/new", "--drop", "schema_detail", golden=[chat()])
     outcome.expect("same", "note: gemini/new is not shown pattern")

@@ -129,7 +129,7 @@ def test_the_cassette_page_has_every_line_type_and_field():
 
 def test_the_limits_page_has_every_limit():
     stated = [row[1] for row in rows(section("limits.md", "Size and nesting"))]
-    every = [each for each in vars(limits).values() if isinstance(each, limits.Limit)]
+    every = [each for each in vars(limits).values() if isinstance(each, limits.SizeLimit)]
     amounts = [re.search(r"the limit of (.*?);", str(limit.refusal()))[1] for limit in every]
     assert {text.partition(", or ")[0] for text in stated} == set(amounts)
     for limit, amount in zip(every, amounts, strict=True):

@@ -112,8 +112,8 @@ def test_a_long_text_is_cut_around_its_difference():
 
 
 def test_a_long_run_keeps_its_differences_and_reads_few_requests(monkeypatch):
-    read, real = [], transcript.read_request
-    monkeypatch.setattr(transcript, "read_request", lambda *arguments: read.append(1) or real(*arguments))
+    read, real = [], transcript.as_sent
+    monkeypatch.setattr(transcript, "as_sent", lambda *arguments: read.append(1) or real(*arguments))
     looks = [("get_order", {"page": page}) for page in range(300)]
     result = compared(*(scripted(*looks, refund(n), *looks, email(body=str(n)), *looks) for n in (1, 2)))
     assert marked(result, "departs") == [("tool issue_refund",) * 2]

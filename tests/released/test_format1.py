@@ -11,7 +11,7 @@ from pytest_replay.cli.main import main
 FOLDER = Path(__file__).with_name("format1")
 
 
-@pytest.mark.parametrize("name", ["golden", "candidate"])
+@pytest.mark.parametrize("name", ["golden", "candidate", "effect"])
 def test_nothing_in_a_format_1_file_is_lost_in_reading(name):
     path = FOLDER / f"{name}.jsonl"
     written = format.dumps(files.read(path))

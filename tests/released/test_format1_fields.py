@@ -29,7 +29,8 @@ def test_every_type_and_field_has_a_sample():
     types = [each for name, each in vars(events).items() if dataclasses.is_dataclass(each) and name[0] != "_"]
     declared = {(each.__name__, field.name) for each in types for field in dataclasses.fields(each)}
     assert set(written_fields([*map(files.read, FOLDER.glob("*.jsonl"))])) == declared
-    assert {commit.source for commit in files.read(SAMPLE).runs[0].commits} == set(typing.get_args(events.Source))
+    commits = [commit for path in (SAMPLE, FOLDER / "effect.jsonl") for commit in files.read(path).runs[0].commits]
+    assert {commit.source for commit in commits} == set(typing.get_args(events.CommitSource))
 
 
 def test_nothing_in_it_is_lost_in_reading():

@@ -10,6 +10,7 @@ import httpx2
 import pytest
 
 from pytest_replay.dialects.base import detect
+from pytest_replay.dialects.edits import ModelRequest
 from pytest_replay.errors import ReplayError
 from pytest_replay.upstream.live import litellm_process
 from pytest_replay.upstream.live.keys import Caller, candidate_environment
@@ -42,7 +43,9 @@ def send(provider, notes):
 
     def send(model, url, timeout=None, **body):
         body = {"model": "old", "messages": HI, **body}
-        return rerouter.send(model, detect(url, body), url, body, Caller("app.invalid", []), timeout).result(60)
+        return rerouter.send(
+            model, ModelRequest(detect(url, body), url, body), Caller("app.invalid", []), timeout
+        ).result(60)
 
     return send
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from pytest_replay.contract.rules.base import Breach, Name, Paths, Rule, with_values
 from pytest_replay.contract.rules.steps import History, Step, key_of, value_at
-from pytest_replay.contract.tolerances import ask
+from pytest_replay.contract.tolerances import call_user
 from pytest_replay.formats.plain import plain
 from pytest_replay.formats.values import ABSENT, Json, exact_key
 
@@ -113,7 +113,7 @@ class Never(Rule):
         if isinstance(self._where, Mapping):
             wanted = [ABSENT if value is None else value for value in self._where.values()]
             return key_of(step, list(self._where)) == exact_key(wanted)
-        return self._where is None or bool(ask(self._where, f"{self}:", copy.deepcopy(step.fields)))
+        return self._where is None or bool(call_user(self._where, f"{self}:", copy.deepcopy(step.fields)))
 
 
 class Once(Rule):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.stored import marker_data
-from pytest_replay.dialects import edits as swaps
+from pytest_replay.dialects.swaps import touches
 from pytest_replay.engine.settings import Marked
 from pytest_replay.engine.store.suite_files import SuiteFiles
 from pytest_replay.errors import ReplayError
@@ -41,7 +41,7 @@ class Saver:
             candidate_effort=effort(runs),
             rejects=reject_lines(runs[0]),
             notes=tuple(notes),
-            touched=any(swaps.touches(swap, run) for run in runs) if swap else None,
+            touched=touches(swap, runs) if swap else None,
         )
 
     def candidate(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1, rule: str | None = None) -> None:

@@ -9,17 +9,16 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from pytest_replay.cassette.events import Usage
 from pytest_replay.dialects.base import reading_reply
 from pytest_replay.dialects.neutral import BadReply, Reply
 from pytest_replay.dialects.openai_chat import read_completion
-from pytest_replay.engine.turns.endpoint import Attempt, Endpoint
+from pytest_replay.engine.turns.endpoint import Endpoint
 from pytest_replay.engine.turns.journal import Journal
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, canonical, digest
 from pytest_replay.importers.source import RunScrubber
-from pytest_replay.upstream.live.budget import Budget, estimate
-from pytest_replay.upstream.live.prices import Prices
+from pytest_replay.upstream.live.budget import Charge, Meter
+from pytest_replay.upstream.live.client import Attempt
 
 _RETRIES = 5
 _RETRIES_FOR = {429: 10}
@@ -27,7 +26,6 @@ _FIRST_CONTACT_RETRIES = 2
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 120
 _MOST_FAILURES_IN_A_ROW = 3
-_PASSING = (0, 200, 408, 409, 429)  # a 200 gets here only with a reply that is not whole
 _HOPELESS = (401, 402, 403, 404)
 
 
@@ -48,16 +46,10 @@ class Answered:
 
 class TurnCaller:
     def __init__(
-        self,
-        name: str,
-        endpoint: Endpoint,
-        session: aiohttp.ClientSession,
-        journal: Journal,
-        prices: Prices,
-        budget: Budget | None,
+        self, name: str, endpoint: Endpoint, session: aiohttp.ClientSession, journal: Journal, meter: Meter
     ) -> None:
         self._name, self._endpoint, self._session, self._journal = name, endpoint, session, journal
-        self._prices, self._budget = prices, budget
+        self._meter = meter
         self._scrubber = RunScrubber()
         self._labels: dict[Hashable, str] = {}
         self._repeats: Counter[str] = Counter()
@@ -90,26 +82,23 @@ class TurnCaller:
         self, key: str, request: bytes, arguments: dict[str, Json], may_drop: Sequence[str]
     ) -> Answered | Attempt:
         """One attempt, within the budget. A whole reply goes into the journal under `key`."""
-        held, cost = await self._hold(request), 0.0
+        charge = await self._begin(request)
         self._running += 1
         try:
             attempt, entry = await self._send(arguments, may_drop)
-            if attempt.completion and (answered := self._read(entry)):
-                self._journal.add(key, entry)
-                self._failures, self.sent = 0, self.sent + 1
-                cost = self._cost(answered.reply.usage or estimate(request, canonical(answered.message)))
-                return answered
-            if attempt.status == 200:  # a provider bills for a reply that we cannot use
-                cost = max(held, self._cost(estimate(request, attempt.error or canonical(attempt.completion))))
-            return attempt
+        except BaseException:
+            charge.failed()
+            raise
         finally:
             self._running -= 1
-            if self._budget:
-                self._budget.settle(held, cost)
-                self._settled.set()
-
-    def _cost(self, usage: Usage) -> float:
-        return self._prices.cost(self._name, usage) or 0
+            self._settled.set()  # those who wait wake only after the charge has ended, as nothing below awaits
+        if attempt.completion and (answered := self._read(entry)):
+            charge.answered(answered.reply)
+            self._journal.add(key, entry)
+            self._failures, self.sent = 0, self.sent + 1
+            return answered
+        charge.failed(billed=attempt.status == 200, reply=attempt.error or canonical(attempt.completion))
+        return attempt
 
     def _label(self, turn: Hashable, request: str) -> str:
         """A turn is known by its first request, so that renaming or adding runs loses no reply.
@@ -129,24 +118,23 @@ class TurnCaller:
                 message, seconds = entry["completion"]["choices"][0]["message"], float(entry["seconds"])
         except BadReply:
             return None
-        return Answered(reply, message, seconds, self._prices.cost(self._name, reply.usage), entry.get("notes", ()))
+        usd = self._meter.prices.cost(self._name, reply.usage)
+        return Answered(reply, message, seconds, usd, entry.get("notes", ()))
 
-    async def _hold(self, request: bytes) -> float:
-        """The first call goes alone, as only a reply shows what a call costs."""
-        while self._budget and not self.halted:
-            if self.sent or not self._running:
+    async def _begin(self, request: bytes) -> Charge:
+        """Under a budget the first call goes alone, as only a reply shows what a call costs."""
+        while not self.halted:
+            if self._meter.budget is None or self.sent or not self._running:
                 try:
-                    return self._budget.hold(self._name, request)
+                    return self._meter.begin(self._name, request)
                 except ReplayError:
                     if not self._running:
-                        self.halted = f"the budget of ${self._budget.usd:g} does not cover another call"
+                        self.halted = f"the budget of ${self._meter.budget:g} does not cover another call"
                         self._settled.set()
                         break
             self._settled.clear()
             await self._settled.wait()
-        if self.halted:
-            raise Halted
-        return 0
+        raise Halted
 
     async def _send(self, arguments: dict[str, Json], may_drop: Sequence[str]) -> tuple[Attempt, dict[str, Json]]:
         """The attempt, and its entry for the journal."""
@@ -168,15 +156,15 @@ class TurnCaller:
         how = {0: "could not be reached", 200: "gave no whole reply"}.get(status, f"answered {status}")
         said = " ".join(self._scrubber.text(attempt.error or canonical(attempt.completion)).split())[:400]
         failure = f"{self._endpoint} {how}: {said}"
-        passing = status in _PASSING or status >= 500
+        is_transient = attempt.is_transient
         never_reached = not (status or self.sent)
         most = _FIRST_CONTACT_RETRIES if never_reached else _RETRIES_FOR.get(status, _RETRIES)
         if wait is not None and wait > _LONGEST_PAUSE:
             self.halted = f"{failure} (it asks us to wait {wait:.0f} s)"
-        elif passing and tries <= most:
+        elif is_transient and tries <= most:
             backoff = min(_FIRST_PAUSE * 2.0 ** (tries - 1), _LONGEST_PAUSE / 4) * random.uniform(1, 1.5)
             return wait if wait is not None and wait >= 0 else backoff
-        self._failures += passing
+        self._failures += is_transient
         if status in _HOPELESS or self._failures >= _MOST_FAILURES_IN_A_ROW or never_reached:
             self.halted = self.halted or failure
         raise Halted if self.halted else ReplayError(failure)

@@ -1,12 +1,9 @@
 """Where the candidate's calls go, and one attempt at a call."""
 
 import asyncio
-import email.utils
 import os
 import re
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
@@ -14,24 +11,13 @@ import aiohttp
 
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, parse_object
-from pytest_replay.upstream.live import litellm_process
+from pytest_replay.upstream.live.client import Attempt, retry_after, through_litellm
 from pytest_replay.upstream.live.keys import CANDIDATE_KEY, Caller, candidate_environment
-from pytest_replay.upstream.live.translate import cannot_carry
+from pytest_replay.upstream.wire import error_text
 
 _FAMILIES = {"openai": r"gpt-|o\d|chatgpt-|ft:gpt-", "anthropic": "claude-", "gemini": "gemini-"}
 _PLAIN_CHAT = {"openai": (), "hosted_vllm": ("HOSTED_VLLM_API_KEY",)}
 _TIMEOUT = 600
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """`completion` is a whole chat completion. Status 0 is a failed connection."""
-
-    status: int
-    completion: dict[str, Json] | None = None
-    error: str = ""
-    wait: float | None = None  # seconds, as the server asked
-    notes: Sequence[str] = ()  # what the model was not given as it was recorded
 
 
 @dataclass(frozen=True)
@@ -75,19 +61,14 @@ class Endpoint:
         data = parse_object(content)
         if reply.status == 200 and data is not None:
             return Attempt(200, data)
-        said = (data or {}).get("error")
-        message = (said.get("message") if isinstance(said, dict) else said) or content.decode(errors="replace")
-        return Attempt(reply.status, error=str(message), wait=_wait(reply.headers))
+        return Attempt(reply.status, error=error_text(content), wait=retry_after(reply.headers))
 
     async def _through_litellm(self, arguments: dict[str, Json]) -> Attempt:
         environment = candidate_environment(self.model, self.base, Caller("", ()))
-        sent = litellm_process.complete(arguments | ({"api_base": self.base} if self.base else {}), environment)
-        outcome = await asyncio.shield(asyncio.wrap_future(sent))  # its reader thread cannot finish a cancelled future
-        if "refused" in outcome:
-            raise ReplayError(cannot_carry(outcome["refused"], self.model, outcome.get("detail", ())))
-        if "reply" in outcome:
-            return Attempt(200, outcome["reply"], notes=outcome["notes"])
-        return Attempt(outcome["status"], error=outcome["error"], wait=_wait(outcome.get("headers") or {}))
+        attempt = await asyncio.wrap_future(through_litellm(arguments, environment, self.base))
+        if attempt.refused:
+            raise ReplayError(attempt.error)
+        return attempt
 
 
 def endpoint_of(name: str, api_base: str | None) -> Endpoint:
@@ -123,13 +104,3 @@ def _is_url(text: str) -> bool:
         return text.startswith(("http://", "https://")) and bool(urlsplit(text).netloc)
     except ValueError:
         return False
-
-
-def _wait(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None

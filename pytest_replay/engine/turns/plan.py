@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pytest_replay.cassette.events import Cassette, Swap
+from pytest_replay.cassette.events import Cassette
 from pytest_replay.contract.marker import contract_of
 from pytest_replay.contract.stored import stored_arguments
-from pytest_replay.dialects.base import named
-from pytest_replay.dialects.prompts import with_prompt
 from pytest_replay.engine.recordings import usable_runs
 from pytest_replay.engine.turns.recorded import RecordedRun
 from pytest_replay.engine.turns.replaying import ReplayedTurn
@@ -35,12 +33,7 @@ def plan(cassettes: Sequence[Cassette], name: str, commits: Sequence[str], only_
         raise ReplayError(
             f"no turn went to {only_model}.{did_you_mean(only_model, models)} There are: {', '.join(models)}"
         )
-    tools = {
-        (run, tool)
-        for run in runs
-        for call in run.calls
-        for tool in (*call.offered, *(c.name for c in call.tool_calls))
-    }
+    tools = {(recorded, tool) for recorded in runs for tool in recorded.run.tools}
     if runs and not (any(run.judges_answers for run in runs) or any(run.is_commit(tool) for run, tool in tools)):
         known = ", ".join(sorted({tool for _, tool in tools}))
         raise ReplayError(
@@ -68,10 +61,3 @@ def _planned(cassette: Cassette, name: str, commits: Sequence[str], only_model: 
         return Planned(replace(blank, verdict="error", message="The recording holds no model call."))
     turns = [turn for turn in turns if only_model in (None, turn.recorded.calls[turn.index].model)]
     return Planned(replace(blank, verdict="same" if turns else "unaffected", notes=(*notes, *left_out)), turns)
-
-
-def untouched_by(prompt: Swap, turns: Sequence[ReplayedTurn]) -> int:
-    """How many turns have no place for the prompt."""
-    probe = replace(prompt, prompt="\x00")
-    calls = [turn.recorded.calls[turn.index] for turn in turns]
-    return sum(with_prompt(named(call.dialect), call.request, probe) == call.request for call in calls)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, Swap, ToolCall, ToolResult
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.reads import is_commit_tool
-from pytest_replay.dialects.base import named, read_request
+from pytest_replay.dialects.base import named
 from pytest_replay.dialects.neutral import Chat, Message
-from pytest_replay.dialects.prompts import with_prompt
+from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import without_nulls
 from pytest_replay.judging.commits import answer_fields, is_rejected, tool_fields
@@ -122,10 +122,7 @@ class RecordedRun:
 
     def chat(self, index: int, prompt: Swap | None = None) -> Chat:
         """The turn's request, with the history that the provider kept. Raises ReplayError."""
-        call = self.calls[index]
-        dialect = named(call.dialect)
-        body = with_prompt(dialect, with_prompt(dialect, call.request, self.run.swap), prompt)
-        chat = read_request(dialect, call.url, body)
+        chat = as_sent(self.calls[index], self.run.swap, prompt)
         if not (chat.previous or chat.conversation):
             return chat
         kept, head = self._kept(index, chat, prompt), chat.messages[: chat.transient]
@@ -134,10 +131,9 @@ class RecordedRun:
     def _kept(self, index: int, chat: Chat, prompt: Swap | None) -> list[Message]:
         history: list[Message] = []
         for call in reversed(self.calls[:index]):
-            dialect = named(call.dialect)
-            earlier = read_request(dialect, call.url, with_prompt(dialect, call.request, prompt))
+            earlier = as_sent(call, self.run.swap, prompt)
             if chat.previous:
-                follows = chat.previous == dialect.read_reply(call.response.body.content()).id
+                follows = chat.previous == named(call.dialect).read_reply(call.response.body.content()).id
             else:
                 follows = chat.conversation is not None and chat.conversation == earlier.conversation
             if follows:

@@ -13,9 +13,7 @@ from pytest_replay.engine.turns.recorded import RecordedRun
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json
 from pytest_replay.importers.calls import URL
-from pytest_replay.upstream.live.translate import messages_for, options_for, without_thinking
-
-_OWN_KEYS = ("thinking_blocks", "reasoning_items", "provider_specific_fields")
+from pytest_replay.upstream.live.translate import THINKING_KEYS, candidate_options, messages_for
 
 
 @dataclass
@@ -76,16 +74,14 @@ async def send_turns(
 async def _judged(turn: ReplayedTurn, changes: Changes, candidate: TurnCaller) -> Finding:
     recorded = turn.recorded
     chat = _request(turn, changes)
-    options, may_drop = without_thinking(options_for(chat, changes.model, changes.drop, changes.note), changes.model)
+    options, may_drop = candidate_options(chat, changes.model, changes.drop, changes.note)
     own: dict[int, dict[str, Json]] = {}
 
     async def ask(added: Sequence[Message]) -> Reply:
         said = [message for message in added if message.role == "assistant"]
         own.update({id(m): _own_turn(answered) for m, answered in zip(said, turn.answers, strict=True)})
         messages = messages_for([*chat.messages, *added], lambda message: own.get(id(message)), changes.note)
-        answered = await candidate.ask(
-            (recorded, turn.index), {**options, "messages": messages}, [*may_drop, *changes.drop]
-        )
+        answered = await candidate.ask((recorded, turn.index), {**options, "messages": messages}, may_drop)
         for note in answered.notes:
             changes.note(f"{changes.model} {note}")
         if answered.reply.finish == "length":
@@ -116,5 +112,5 @@ def _own_turn(answered: Answered) -> dict[str, Json]:
             raw.get("tool_calls") or [{"function": raw["function_call"]}], reply.tool_calls, strict=True
         )
     ]
-    kept = {key: raw[key] for key in _OWN_KEYS if raw.get(key)}
+    kept = {key: raw[key] for key in THINKING_KEYS if raw.get(key)}
     return {"role": "assistant", "content": reply.text or None, "tool_calls": calls, **kept}

@@ -19,7 +19,7 @@ _GOOGLE_SIGN_IN = (("oauth2.googleapis.com", 443), ("metadata.google.internal", 
 
 def _offline_setup() -> Setup | None:
     session = RUNS.active
-    return session.setup if session and session.setup.offline else None
+    return session.setup if session and not session.setup.calls_out else None
 
 
 class _StandIn:

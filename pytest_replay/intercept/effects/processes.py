@@ -20,7 +20,7 @@ def _start(original: Callable[..., Any], process: Any, *args: Any, **kwargs: Any
     __tracebackhide__ = True
     original(process, *args, **kwargs)
     session = RUNS.current()
-    if session and session.setup.sealed and not session.setup.offline and _starter() not in _ONLY_LOOKING:
+    if session and session.setup.holds_back_writes and session.setup.calls_out and _starter() not in _ONLY_LOOKING:
         session.recorder.note(
             f"the subprocess {_program(process.args)} really ran, and the guard cannot hold back what it does"
         )

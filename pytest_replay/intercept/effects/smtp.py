@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pytest_replay.cassette.events import Effect
 from pytest_replay.formats.http_bodies import text_or_digest
 from pytest_replay.formats.values import Json
 from pytest_replay.intercept.patching import Patch, wrap
@@ -75,7 +76,7 @@ def _get_socket(original: Callable[..., Any], client: Any, host: str, port: int,
     _conversation(client).port = port
     client._host = client._host or host
     session = _session(client, host)
-    if session and session.setup.sealed:
+    if session and session.setup.holds_back_writes:
         _conversation(client).replies.append((220, b"localhost"))
         return _NoSocket()
     if RUNS.current() is None:
@@ -86,12 +87,12 @@ def _get_socket(original: Callable[..., Any], client: Any, host: str, port: int,
 
 def _starttls(original: Callable[..., Any], client: Any, *args: Any, **kwargs: Any) -> Any:
     session = _session(client)
-    return (220, b"Ready") if session and session.setup.sealed else original(client, *args, **kwargs)
+    return (220, b"Ready") if session and session.setup.holds_back_writes else original(client, *args, **kwargs)
 
 
 def _send(original: Callable[..., Any], client: Any, data: str | bytes) -> None:
     session, talk = _session(client), _conversation(client)
-    if session is None or not session.setup.sealed or not client.sock:
+    if session is None or not session.setup.holds_back_writes or not client.sock:
         original(client, data)
     if session is None:
         return
@@ -101,10 +102,10 @@ def _send(original: Callable[..., Any], client: Any, data: str | bytes) -> None:
         if not talk.data.endswith(b"\r\n.\r\n"):
             return
     talk.last = "." if talk.in_data else raw.decode(errors="replace")
-    if session.setup.sealed:
+    if session.setup.holds_back_writes:
         verb = talk.last[:4].upper()
         about = _about(talk, talk.last)
-        refusal = about and session.world.recorded_refusal(about)
+        refusal = about and session.effects.recorded_refusal(_email(about), lambda said: said.startswith("5"))
         talk.replies.append((int(refusal[:3]), refusal[4:].encode()) if refusal else _REPLIES.get(verb, (250, b"OK")))
 
 
@@ -116,13 +117,17 @@ def _getreply(original: Callable[..., Any], client: Any) -> tuple[int, bytes]:
         refusal = f"{code} {text.decode(errors='replace')}" if code >= 400 else None
         verb = said[:4].upper()
         if (refusal or verb == ".") and (about := _about(talk, said)):
-            session.world.mail(about, refusal)
+            session.effects.add(_email(about, refusal))
         if verb == "MAIL":
             talk.sender, talk.recipients = _address(said), []
         elif verb == "RCPT" and not refusal:
             talk.recipients.append(_address(said))
         talk.in_data, talk.data = verb == "DATA" and not refusal, b""
     return code, text
+
+
+def _email(fields: dict[str, Json], refusal: str | None = None) -> Effect:
+    return Effect(name="email", source="email", fields=fields, refusal=refusal)
 
 
 def _about(talk: _Conversation, said: str) -> dict[str, Json] | None:

@@ -42,7 +42,7 @@ def _connect(original: Callable[..., Any], connection: Any) -> None:
     session = RUNS.current()
     if session is None:
         original(connection)
-    elif not session.setup.sealed or sessions.is_loopback(connection.host):
+    elif not session.setup.holds_back_writes or sessions.is_loopback(connection.host):
         with sending():
             original(connection)
 

@@ -7,8 +7,7 @@ from typing import Any
 from pytest_replay.intercept.tasks.work import Work
 from pytest_replay.session.scope import SCOPE, is_sending
 from pytest_replay.session.session import Observation, Session
-from pytest_replay.session.world import refusal
-from pytest_replay.upstream.wire import Action, Request, Send
+from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
 
 @dataclass
@@ -23,7 +22,12 @@ class CurrentRuns:
         """The ended run that started this code, unless that is a daemon now serving the active run."""
         scope = SCOPE.get()
         owner = next((each for each in self.ended if each.recorder is scope.run), None) if scope.spawned else None
-        if owner and self.active and not scope.one_off and (self.active.setup.sealed or not owner.setup.sealed):
+        if (
+            owner
+            and self.active
+            and not scope.one_off
+            and (self.active.setup.holds_back_writes or not owner.setup.holds_back_writes)
+        ):
             return None
         return owner
 
@@ -47,7 +51,7 @@ def late_refusal(what: str) -> str | None:
 def route(session: Session, request: Request) -> Action:
     if session is not RUNS.active and session.setup.network.passes(request.host, request.port):
         return Send()
-    late = late_refusal(f"{request.method} {request.url.partition('?')[0]}")
+    late = late_refusal(str(request))
     return refusal(late) if late else session.route(request)
 
 

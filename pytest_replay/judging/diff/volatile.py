@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pytest_replay.cassette import events
+from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Event, Run
-from pytest_replay.contract.entries import Watched, http_fields
+from pytest_replay.contract.entries import Watched
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.reads import commit_entry, is_look_up
 from pytest_replay.contract.volatile import MASK, UUID, Patterns, is_time, uuid_key
@@ -87,13 +88,11 @@ class Sightings:
 
 def _action(event: Event, contract: Contract) -> tuple[str, dict[str, Json]] | None:
     """The name and fields that the event has as a commit, if it is of a kind that can be one."""
-    if isinstance(event, events.Commit | events.Reject):
+    if isinstance(event, events.Commit | events.Reject | events.Effect):
         return event.name, event.fields
     if isinstance(event, events.FunctionCall):
         listed = (e.name for e in contract.commits or () if isinstance(e, Watched) and e.identity == event.function)
         return next(listed, event.function.rpartition(".")[2]), event.arguments
-    if isinstance(event, events.Mail):
-        return "email", event.fields
     if isinstance(event, events.Exchange):
         entry = commit_entry(event, contract)
         return (entry and entry.name) or "http", http_fields(event)

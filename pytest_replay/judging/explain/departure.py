@@ -10,8 +10,8 @@ from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, ToolCa
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.prose import Judge
 from pytest_replay.contract.reads import is_look_up
-from pytest_replay.dialects.base import named, read_request
-from pytest_replay.dialects.prompts import prompt_lines, with_prompt
+from pytest_replay.dialects.prompts import prompt_lines
+from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.formats.values import Json, parse_object, strings
 from pytest_replay.judging.commits import answer_fields, is_rejected, tool_fields
 from pytest_replay.judging.diff.commit_lists import CommitLists, not_identical
@@ -212,9 +212,7 @@ class _Steps:
     def _prompts(self, old: ModelCall, new: ModelCall) -> tuple[str, str] | None:
         sides = []
         for run, call in zip(self._runs, (old, new), strict=True):
-            dialect = named(call.dialect)
-            chat = read_request(dialect, call.url, with_prompt(dialect, call.request, run.swap))
-            lines = prompt_lines(chat, roles=("system", "user"))
+            lines = prompt_lines(as_sent(call, run.swap), roles=("system", "user"))
             sides.append({self._links.masked(line): line for line in lines})
         only = [next((line for key, line in a.items() if key not in b), _NOTHING) for a, b in (sides, sides[::-1])]
         return None if sides[0].keys() == sides[1].keys() else (only[0], only[1])

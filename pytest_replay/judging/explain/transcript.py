@@ -17,8 +17,7 @@ from pytest_replay.cassette.events import (
     ToolCall,
     ToolResult,
 )
-from pytest_replay.dialects.base import named, read_request
-from pytest_replay.dialects.prompts import with_prompt
+from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, canonical, parse_object
 from pytest_replay.judging.commits import tool_fields
@@ -67,8 +66,7 @@ class Turn:
         if (call := self.call) is None:
             return []
         try:
-            dialect = named(call.dialect)
-            messages = read_request(dialect, call.url, with_prompt(dialect, call.request, self.swap)).messages
+            messages = as_sent(call, self.swap).messages
         except ReplayError as error:
             return [Said("given", lead=f"(not shown: {error})")]
         start = max((place for place, each in enumerate(messages) if each.role == "assistant"), default=0)

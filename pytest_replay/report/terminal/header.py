@@ -1,6 +1,7 @@
 """pytest's header: the mode, and where model calls go."""
 
-from pytest_replay.dialects.edits import ANY_MODEL, target
+from pytest_replay.dialects.edits import ANY_MODEL
+from pytest_replay.dialects.swaps import route_of
 from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import Settings
 
@@ -27,7 +28,7 @@ def header_lines(settings: Settings) -> list[str]:
 def _routes(settings: Settings, candidate: Candidate) -> list[str]:
     routes = []
     for old in candidate.swap.models:
-        new = target(candidate.swap, old)
+        new = route_of(candidate.swap, old)
         assert new
         which = "chat calls" if old == ANY_MODEL else f"calls for {old}"
         if not new.rerouted:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_replay.cassette.events import ModelCall, Run, ToolResult
-from pytest_replay.dialects.base import named, read_request
 from pytest_replay.dialects.neutral import Chat, Message, Part
+from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, digest
 from pytest_replay.judging.commits import tool_fields
@@ -27,7 +27,7 @@ class Prompts:
 
     def news(self, call: ModelCall) -> Iterator[tuple[str, str]]:
         try:
-            chat = read_request(named(call.dialect), call.url, call.request)
+            chat = as_sent(call)
         except ReplayError:  # a dialect in a conftest.py, which the command does not load
             yield from self._changed("using", "model", call.model)
             yield "request", value_text(call.request)

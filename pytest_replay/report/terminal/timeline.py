@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import zip_longest
 
 from pytest_replay.cassette import events
+from pytest_replay.cassette.effects import effect_of
 from pytest_replay.cassette.events import Cassette, Event, Run
 from pytest_replay.formats.values import Json, digest
 from pytest_replay.formats.wording import cut, plural
@@ -61,7 +62,7 @@ def _laid_out(label: str, text: str, full: bool) -> Iterator[str]:
         lines = _unfolded(text).split("\n")
     elif len(text) > _WIDTH and label not in ("COMMIT", "failed", "edited"):
         lines = [f"{cut(text, _WIDTH - 10)} #{digest(text)[:8]}"]
-    yield safe(f"  {label:<9}{lines[0]}")
+    yield safe(f"  {label:<8} {lines[0]}")
     yield from (safe(f"  {'':<9}| {line}") for line in lines[1:])
 
 
@@ -85,8 +86,12 @@ def _run_lines(run: Run, full: bool) -> Iterator[tuple[str, str]]:
             yield "phase", phase
         if isinstance(event, events.ModelCall):
             yield from prompts.news(event)
-        is_told = isinstance(after, events.Commit | events.Reject) and after.source in ("function", "email")
-        if not (is_told and isinstance(event, events.FunctionCall | events.Mail)):
+        effect = effect_of(event)
+        # The line of its commit or reject says all that there is to say of an effect, except for an HTTP reply.
+        is_told = (
+            effect and isinstance(after, events.Commit | events.Reject) and after.source == effect.source != "http"
+        )
+        if not is_told:
             yield from _lines(event, full)
         if event is not written and isinstance(written, events.Commit | events.Reject):
             yield "edited", f"pytest compares the above, not its line: {call_text(written.name, written.fields)}"
@@ -108,8 +113,8 @@ def _lines(event: Event, full: bool) -> Iterator[tuple[str, str]]:
             yield "error" if event.is_error else "result", f"{event.name}: {event.content}"
         case events.FunctionCall():
             yield "call", call_text(event.function, event.arguments) + (f": {event.error}" if event.error else "")
-        case events.Mail():
-            yield "email", value_text(event.fields) + (f": {event.refusal}" if event.refusal else "")
+        case events.Effect():
+            yield event.name, value_text(event.fields) + (f": {event.refusal}" if event.refusal else "")
         case events.Exchange():
             yield from _exchange_lines(event, full)
         case events.ModelCall():

@@ -1,25 +1,20 @@
-"""A limit on spending."""
+"""Prices each live call, and keeps all of them within a budget."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from pytest_replay.cassette.events import Usage
+from pytest_replay.dialects.neutral import Reply
 from pytest_replay.errors import ReplayError
 from pytest_replay.upstream.live.prices import Prices
 
 _BYTES_PER_TOKEN = 4
 
 
-def estimate(request: bytes, reply: str = "") -> Usage:
+def _estimate(request: bytes, reply: str = "") -> Usage:
     return Usage(input=len(request) // _BYTES_PER_TOKEN, output=len(reply) // _BYTES_PER_TOKEN)
-
-
-def unknown_price(model: str) -> str:
-    return (
-        f"a budget cannot be kept, as the price of {model} is unknown. Give it in the ini file, in dollars "
-        f"for a million input and output tokens: replay_prices = {model} 2.50 10.00"
-    )
 
 
 class Books(Protocol):
@@ -59,17 +54,56 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Budget:
-    usd: float
-    books: Books
-    prices: Prices
+class Meter:
+    """`budget` is in dollars. `on_reply` is told the usage and dollars of each call that is answered."""
 
-    def hold(self, model: str, request: bytes) -> float:
-        """Returns what is held. Raises ReplayError where the call may not start."""
-        likely = self.prices.cost(model, estimate(request))
-        if likely is None:
-            raise ReplayError(unknown_price(model))
-        return self.books.hold(likely, self.usd)
+    prices: Prices = field(default_factory=Prices)
+    budget: float | None = None
+    books: Books = field(default_factory=Ledger)
+    on_reply: Callable[[Usage | None, float | None], None] | None = None
 
-    def settle(self, was_held: float, cost: float) -> None:
-        self.books.settle(was_held, cost)
+    def check_prices(self, models: Iterable[str]) -> None:
+        """Raises ReplayError where there is a budget, and it could not count one of these models."""
+        for model in models if self.budget is not None else ():
+            if not self.prices.knows(model):
+                raise ReplayError(
+                    f"a budget cannot be kept, as the price of {model} is unknown. Give it in the ini file, in "
+                    f"dollars for a million input and output tokens: replay_prices = {model} 2.50 10.00"
+                )
+
+    def begin(self, model: str, request: bytes) -> "Charge":
+        """Raises ReplayError where the call may not start."""
+        if self.budget is None:
+            return Charge(self, model, request)
+        self.check_prices([model])
+        return Charge(
+            self, model, request, self.books.hold(self.prices.cost(model, _estimate(request)) or 0, self.budget)
+        )
+
+
+@dataclass(frozen=True)
+class Charge:
+    """A call under way, for which `held` dollars are set aside. End it once, with `answered` or `failed`."""
+
+    meter: Meter
+    model: str
+    request: bytes
+    held: float = 0
+
+    def answered(self, reply: Reply) -> float | None:
+        """Returns the cost, which is estimated from the text's length where the reply reports no usage."""
+        usage = reply.usage or _estimate(self.request, reply.text + repr(reply.tool_calls))
+        usd = self.meter.prices.cost(self.model, usage)
+        self._settle(usd or 0)
+        if self.meter.on_reply:
+            self.meter.on_reply(reply.usage, usd if reply.usage else None)
+        return usd
+
+    def failed(self, *, billed: bool = False, reply: str = "") -> None:
+        """A provider bills for a `reply` that it began, even if that was of no use."""
+        usd = self.meter.prices.cost(self.model, _estimate(self.request, reply)) or 0
+        self._settle(max(self.held, usd) if billed else 0)
+
+    def _settle(self, usd: float) -> None:
+        if self.meter.budget is not None:
+            self.meter.books.settle(self.held, usd)

@@ -10,15 +10,13 @@ from dataclasses import dataclass, field
 from pytest_replay.cassette.events import Ruling
 from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.contract.prose import Judge
-from pytest_replay.dialects.base import reading_reply
 from pytest_replay.dialects.neutral import BadReply, Reply
-from pytest_replay.dialects.openai_chat import read_completion
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json
-from pytest_replay.upstream.live import litellm_process
-from pytest_replay.upstream.live.budget import Budget, estimate
+from pytest_replay.upstream.live.budget import Meter
+from pytest_replay.upstream.live.client import reply_in, through_litellm
 from pytest_replay.upstream.live.keys import CANDIDATE_KEY, Caller, candidate_environment
-from pytest_replay.upstream.live.prices import Prices, listed_provider
+from pytest_replay.upstream.live.prices import listed_provider
 
 _INSTRUCTIONS = """\
 You check a software test. The user's message is a JSON object with two texts that a program wrote: "golden", which \
@@ -49,8 +47,7 @@ def read_ruling(text: str) -> Ruling | None:
 class Judges:
     """`callers` holds the application's own credentials, which stay with their hosts. `costs` has one for each call."""
 
-    prices: Prices = field(default_factory=Prices)
-    budget: Budget | None = None
+    meter: Meter = field(default_factory=Meter)
     callers: Collection[Caller] = ()
     costs: list[float | None] = field(default_factory=list)
 
@@ -63,16 +60,13 @@ class Judges:
             {"role": "system", "content": _INSTRUCTIONS.format(criterion=judge.criterion)},
             {"role": "user", "content": json.dumps(texts, ensure_ascii=False)},
         ]
-        request = json.dumps(messages).encode()
-        held, cost = self.budget.hold(judge.model, request) if self.budget else 0, None
+        charge = self.meter.begin(judge.model, json.dumps(messages).encode())
         try:
             reply = self._complete(judge.model, messages)
-            self.costs.append(cost := self.prices.cost(judge.model, reply.usage or estimate(request, reply.text)))
         except (BadReply, ReplayError) as error:
+            charge.failed(billed=isinstance(error, BadReply))
             raise ReplayError(f"the judge {judge.model} failed: {scrubber.text(str(error)):.1000}") from None
-        finally:
-            if self.budget:
-                self.budget.settle(held, cost or 0)
+        self.costs.append(charge.answered(reply))
         text = scrubber.text(reply.text)
         if (ruling := read_ruling(text)) is None:
             raise ReplayError(f"the judge {judge.model} answered neither yes nor no: {text[:200]!r}")
@@ -86,18 +80,17 @@ class Judges:
         environment, pauses = self._environment(provider), list(_PAUSES)
         while True:
             try:
-                outcome = litellm_process.complete(arguments, environment).result(_LONGEST_WAIT)
+                attempt = through_litellm(arguments, environment).result(_LONGEST_WAIT)
             except TimeoutError:
                 raise ReplayError(f"it gave no reply in {_LONGEST_WAIT} seconds") from None
-            if "reply" in outcome:
-                with reading_reply():
-                    return read_completion(outcome["reply"])
-            if "temperature" in arguments and ("refused" in outcome or "temperature" in outcome["error"]):
+            if attempt.completion is not None:
+                return reply_in(attempt.completion)
+            if "temperature" in arguments and (attempt.refused or "temperature" in attempt.error):
                 del arguments["temperature"]  # reasoning models take none
-            elif pauses and (outcome["status"] == 429 or outcome["status"] >= 500):
+            elif pauses and attempt.is_transient:
                 time.sleep(pauses.pop(0))
             else:
-                raise ReplayError(outcome["error"])
+                raise ReplayError(attempt.error)
 
     def _environment(self, provider: str) -> dict[str, str]:
         views = [candidate_environment(provider, None, caller) for caller in self.callers or [Caller("", ())]]

@@ -5,29 +5,14 @@ from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from pytest_replay.dialects.base import Dialect, read_request, reading_reply
+from pytest_replay.dialects.edits import ModelRequest
 from pytest_replay.dialects.neutral import Chat, Message, Reply
-from pytest_replay.dialects.openai_chat import read_completion
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, canonical, without_nulls
-from pytest_replay.upstream.live import litellm_process
+from pytest_replay.upstream.live.client import Attempt, reply_in, through_litellm
 from pytest_replay.upstream.live.keys import Caller, candidate_environment
-from pytest_replay.upstream.live.translate import Note, cannot_carry, messages_for, options_for, without_thinking
-from pytest_replay.upstream.wire import HttpReply
-
-_OWN_TURN_KEYS = (
-    "role",
-    "content",
-    "tool_calls",
-    "thinking_blocks",
-    "reasoning_items",
-    "provider_specific_fields",
-)
-
-
-def error_answer(dialect: Dialect, status: int, message: str) -> HttpReply:
-    headers, content = dialect.write_error(status, message)
-    return HttpReply(status, headers, content)
+from pytest_replay.upstream.live.translate import THINKING_KEYS, Note, candidate_options, messages_for
+from pytest_replay.upstream.wire import HttpReply, error_answer
 
 
 @dataclass(frozen=True)
@@ -49,51 +34,37 @@ class Rerouter:
         self._histories: dict[str, Chat] = {}
         self._own_turns: dict[str, dict[str, Json]] = {}
 
-    def send(
-        self,
-        model: str,
-        dialect: Dialect,
-        url: str,
-        body: dict[str, Json],
-        caller: Caller,
-        timeout: float | None = None,
-    ) -> Future[Rerouted]:
+    def send(self, model: str, request: ModelRequest, caller: Caller, timeout: float | None = None) -> Future[Rerouted]:
         """Raises ReplayError, before anything is sent, for a request that cannot be carried."""
-        chat = self._with_history(read_request(dialect, url, body))
-        options, may_drop = without_thinking(options_for(chat, model, self._drop, self._note), model)
-        if "stop" in options and dialect.name in ("anthropic", "bedrock-converse"):
+        chat = self._with_history(request.chat)
+        options, may_drop = candidate_options(chat, model, self._drop, self._note)
+        if "stop" in options and request.dialect.name in ("anthropic", "bedrock-converse"):
             self._note(f"a reply of {model} that meets a stop sequence is given as an ordinary end of turn")
         arguments = {
             "model": model,
             **options,
-            "may_drop": [*may_drop, *self._drop],
+            "may_drop": may_drop,
             **({"timeout": timeout} if timeout else {}),
             "messages": messages_for(chat.messages, lambda m: self._own_turns.get(_turn_key(model, m)), self._note),
-            **({"api_base": self._api_base} if self._api_base else {}),
         }
         result: Future[Rerouted] = Future()
-
-        def finish(done: Future[dict[str, Json]]) -> None:
-            outcome = done.result()
-            status, failure = outcome.get("status", 400), outcome.get("error")
-            if "refused" in outcome:
-                failure = cannot_carry(outcome["refused"], model, outcome.get("detail", ()))
-            elif failure is None:
-                try:
-                    reply = self._read(model, chat, outcome["reply"])
-                    content_type, content = dialect.write_reply(reply, url, body)
-                    for note in outcome["notes"]:
-                        self._note(f"{model} {note}")
-                    answer = HttpReply(200, {"content-type": content_type}, content)
-                    result.set_result(Rerouted(answer, reply, seconds=outcome["seconds"]))
-                    return
-                except Exception as error:  # a plugin's dialect may raise anything, and the caller is waiting
-                    failure = f"the reply of {model} cannot be given to a caller of {dialect.name}: {error}"
-            result.set_result(Rerouted(error_answer(dialect, status, failure), None, failure, "refused" in outcome))
-
-        environment = candidate_environment(model, self._api_base, caller)
-        litellm_process.complete(arguments, environment).add_done_callback(finish)
+        sent = through_litellm(arguments, candidate_environment(model, self._api_base, caller), self._api_base)
+        sent.add_done_callback(lambda done: result.set_result(self._answer(model, request, chat, done.result())))
         return result
+
+    def _answer(self, model: str, request: ModelRequest, chat: Chat, attempt: Attempt) -> Rerouted:
+        dialect = request.dialect
+        if attempt.completion is None:
+            return Rerouted(error_answer(dialect, attempt.status, attempt.error), None, attempt.error, attempt.refused)
+        try:
+            reply = self._read(model, chat, attempt.completion)
+            content_type, content = dialect.write_reply(reply, request.url, request.body)
+        except Exception as error:  # a plugin's dialect may raise anything, and the caller is waiting
+            failure = f"the reply of {model} cannot be given to a caller of {dialect.name}: {error}"
+            return Rerouted(error_answer(dialect, 400, failure), None, failure)
+        for note in attempt.notes:
+            self._note(f"{model} {note}")
+        return Rerouted(HttpReply(200, {"content-type": content_type}, content), reply, seconds=attempt.seconds)
 
     def _with_history(self, chat: Chat) -> Chat:
         """The candidate keeps no conversation for us, so it gets all of it each time."""
@@ -108,8 +79,7 @@ class Rerouter:
         return replace(chat, messages=messages, tools=chat.tools or (earlier.tools if chat.keeps_tools else ()))
 
     def _read(self, model: str, chat: Chat, data: dict[str, Json]) -> Reply:
-        with reading_reply():
-            reply = read_completion(data)
+        reply = reply_in(data)
         # litellm hides signatures in long ids, which the caller may refuse. It gets short ones.
         calls = tuple(replace(call, id="call_" + os.urandom(8).hex()) for call in reply.tool_calls)
         reply = replace(reply, tool_calls=calls, id="resp_" + os.urandom(12).hex(), model=model)
@@ -118,7 +88,7 @@ class Rerouter:
         refusal = raw.get("refusal") or (raw.get("provider_specific_fields") or {}).get("refusal")
         if refusal and not raw.get("content"):
             reply = replace(reply, text=refusal, refusal=True)
-        own = {key: raw[key] for key in _OWN_TURN_KEYS if raw.get(key)}
+        own = {key: raw[key] for key in ("role", "content", "tool_calls", *THINKING_KEYS) if raw.get(key)}
         if not own.keys() & {"content", "tool_calls"}:
             own["content"] = ""
         for call in own.get("tool_calls", ()):

@@ -17,6 +17,8 @@ _DEFAULTS: dict[str, Json] = {
     "stop": [],
     "response_format": {"type": "text"},
 }
+# Where litellm puts a reply's thinking and signatures. Some providers refuse a history that lacks them.
+THINKING_KEYS = ("thinking_blocks", "reasoning_items", "provider_specific_fields")
 _PORTABLE_ID = re.compile(r"[\w-]{1,40}")
 Note = Callable[[str], None]
 
@@ -26,6 +28,12 @@ def cannot_carry(names: Sequence[str], model: str, detail: Sequence[str] = ()) -
     what = ", ".join(names) + (f" ({', '.join(detail)})" if detail else "")
     advice = f". To compare without, put in the ini file: replay_drop_params = {' '.join(names)}"
     return f"cannot carry {what} to {model}" + ("" if any(" " in name for name in names) else advice)
+
+
+def candidate_options(chat: Chat, model: str, drop: Collection[str], note: Note) -> tuple[dict[str, Json], list[str]]:
+    """The options for `model`, and the names of those that may be left out should it not take them."""
+    options, may_drop = _without_thinking(options_for(chat, model, drop, note), model)
+    return options, [*may_drop, *drop]
 
 
 def options_for(chat: Chat, model: str, drop: Collection[str], note: Note) -> dict[str, Json]:
@@ -51,10 +59,10 @@ def options_for(chat: Chat, model: str, drop: Collection[str], note: Note) -> di
     return {name: value for name, value in options.items() if name not in drop}
 
 
-def without_thinking(options: dict[str, Json], model: str) -> tuple[dict[str, Json], list[str]]:
-    """A request not to think, in the candidate's own words, and the names of the options that say it.
+def _without_thinking(options: dict[str, Json], model: str) -> tuple[dict[str, Json], list[str]]:
+    """If the request turns reasoning off, use the candidate's equivalent setting. Also returns that setting's name.
 
-    A model that refuses them does not think unasked, or cannot be stopped, so they are not worth an error.
+    A model that refuses the setting either has no reasoning or cannot turn it off, so that is not worth an error.
     """
     thinking = options.get("thinking") or {}
     if not (

@@ -6,14 +6,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
+from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Body, E, Exchange, ModelCall, Run
 from pytest_replay.cassette.redaction.scrubber import MARK
-from pytest_replay.contract.entries import http_fields, path_pattern
+from pytest_replay.contract.entries import path_pattern
 from pytest_replay.contract.prose import Prose
 from pytest_replay.contract.reads import rpc_method
-from pytest_replay.dialects.base import named, read_request
-from pytest_replay.dialects.edits import adopted_forms
 from pytest_replay.dialects.prompts import prompt_lines
+from pytest_replay.dialects.swaps import adopted_forms, as_sent
 from pytest_replay.formats.values import Json, canonical, parse_object
 from pytest_replay.judging.commits import http_commit_name
 from pytest_replay.judging.diff.fields import Fields, NoLinks
@@ -63,13 +63,13 @@ class Playback:
     """One recorded run. Not safe for threads: its session takes turns."""
 
     def __init__(self, run: Run, current: Sightings) -> None:
-        self._run, self._current, self._contract = run, current, current.contract
+        self.run, self._current, self._contract = run, current, current.contract
 
     # Each index is built when it is first needed: of many golden runs, the first usually answers everything.
 
     @functools.cached_property
     def _bindings(self) -> Bindings:
-        return Bindings(self._run, self._current)
+        return Bindings(self.run, self._current)
 
     @functools.cached_property
     def _fields(self) -> Fields:
@@ -77,43 +77,43 @@ class Playback:
 
     @functools.cached_property
     def _has_input_events(self) -> bool:
-        return any(each.event is not None for each in self._run.events)
+        return any(each.event is not None for each in self.run.events)
 
     @functools.cached_property
     def _models(self) -> Index[ModelCall]:
         index = Index[ModelCall](self._bindings, by_event=self._has_input_events)
-        for call in self._run.of(ModelCall):
-            index.add(call, [_model_form(url, call.headers, body) for url, body in adopted_forms(call, self._run.swap)])
+        for call in self.run.of(ModelCall):
+            index.add(call, [_model_form(url, call.headers, body) for url, body in adopted_forms(call, self.run.swap)])
         return index
 
     @functools.cached_property
     def _http(self) -> Index[Exchange]:
         index = Index[Exchange](self._bindings, by_event=self._has_input_events)
-        for exchange in self._run.of(Exchange):
+        for exchange in self.run.of(Exchange):
             index.add(exchange, [_http_form(exchange)])
         return index
 
     @functools.cached_property
     def _successes(self) -> dict[Hashable, deque[Exchange]]:
         found: dict[Hashable, deque[Exchange]] = defaultdict(deque)
-        for exchange in filter(_succeeded, self._run.of(Exchange)):
+        for exchange in filter(_succeeded, self.run.of(Exchange)):
             found[self._skeleton(exchange)].append(exchange)
         return found
 
     @functools.cached_property
     def _last_success(self) -> dict[tuple[str, str], Exchange]:
-        return {_route(exchange): exchange for exchange in filter(_succeeded, self._run.of(Exchange))}
+        return {_route(exchange): exchange for exchange in filter(_succeeded, self.run.of(Exchange))}
 
     @functools.cached_property
     def _gaps(self) -> RedactedValues:
-        return RedactedValues(_form(each) for each in self._run.events if isinstance(each, ModelCall | Exchange))
+        return RedactedValues(_form(each) for each in self.run.events if isinstance(each, ModelCall | Exchange))
 
     def unknown_secrets(self, asked: ModelCall | Exchange) -> list[str]:
         """For a request that was not recorded as it is: what it has where recorded ones were scrubbed."""
         index = self._models if isinstance(asked, ModelCall) else self._http
         return self._gaps.fillings(_form(asked)) if self._gaps and not index.holds(_form(asked), asked.event) else []
 
-    def has_lookalike_calls(self) -> bool:
+    def has_ambiguous_calls(self) -> bool:
         """Whether model calls that are equal once scrubbed got different replies."""
         return any(
             any((call.text, call.tool_calls) != (first.text, first.tool_calls) for call in others)
@@ -129,7 +129,7 @@ class Playback:
         if self._bindings:
             found = rewritten(found, self._bindings.restore)
         # Only volatile values and an adopted swap let unequal requests match, and comparing reads every turn.
-        is_equal = not (self._contract.volatile or self._run.swap) or found.request == asked.request
+        is_equal = not (self._contract.volatile or self.run.swap) or found.request == asked.request
         if is_equal and (found.url, found.event, found.phase) == (asked.url, asked.event, asked.phase):
             return found
         return replace(found, url=asked.url, request=asked.request, event=asked.event, phase=asked.phase)
@@ -167,7 +167,7 @@ class Playback:
         forms = [
             replace(call, url=url, request=body)
             for call in self._near(self._models.unused_first(), asked.event)
-            for url, body in adopted_forms(call, self._run.swap)
+            for url, body in adopted_forms(call, self.run.swap)
         ]
         if not forms:
             return Miss("The golden made no model call.")
@@ -197,7 +197,7 @@ class Playback:
 
 
 def _model_lines(call: ModelCall) -> list[str]:
-    chat = read_request(named(call.dialect), call.url, call.request)
+    chat = as_sent(call)
     return [f"model: {chat.model}", *prompt_lines(chat)]
 
 

@@ -1,0 +1,81 @@
+"""A `Swap` is how a cassette stores a candidate's edits. This turns it into them, and says what they do to a run."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from pytest_replay.cassette.events import ModelCall, Run, Swap
+from pytest_replay.dialects.edits import ANY_MODEL, Edit, ModelEdit, ModelRequest, PromptEdit, Route, edited
+from pytest_replay.dialects.neutral import Chat
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json
+
+_PROBE = "\x00"  # a text that no request holds
+
+
+def edits_of(*swaps: Swap | None) -> list[Edit]:
+    """In the order in which they apply."""
+    edits: list[Edit] = []
+    for swap in filter(None, swaps):
+        if swap.models:
+            edits.append(ModelEdit(swap.models))
+        if swap.prompt is not None:
+            edits.append(PromptEdit(swap.prompt, swap.old_prompt))
+    return edits
+
+
+def as_sent(call: ModelCall, *swaps: Swap | None) -> Chat:
+    """What a model is given for this call under these swaps. Raises ReplayError for a request that cannot be read."""
+    return edited(ModelRequest.of(call), edits_of(*swaps)).chat
+
+
+def route_of(swap: Swap | None, asked: str) -> Route | None:
+    """Who answers in place of the model that the application asked for, if the swap covers it."""
+    return ModelEdit(swap.models).route(asked) if swap else None
+
+
+def asked_models(runs: Iterable[Run]) -> list[str]:
+    return list(dict.fromkeys(as_sent(call).model for run in runs for call in run.chats))
+
+
+def check_one_model(asked: Collection[str], swap: Swap) -> None:
+    """Raises ReplayError for a swap that does not say which of several models it replaces."""
+    if ANY_MODEL in swap.models and len(asked) > 1:
+        raise ReplayError(
+            f"this test uses several models ({', '.join(sorted(asked))}), so say which to replace, "
+            f"as in --replay-model={min(asked)}={swap.models[ANY_MODEL]}"
+        )
+
+
+def holds_prompt(call: ModelCall, text: str | None) -> bool:
+    """Whether the request holds `text` or, for None, has a system prompt."""
+    request = ModelRequest.of(call)
+    return edited(request, [PromptEdit(_PROBE, text)]).body != request.body
+
+
+def touches(swap: Swap, runs: Sequence[Run]) -> bool:
+    """A request counts even if it already has the new model or prompt."""
+    texts = [] if swap.prompt is None else [swap.old_prompt, swap.prompt]
+    return any(
+        route_of(swap, as_sent(call).model) or any(holds_prompt(call, text) for text in texts)
+        for run in runs
+        for call in run.chats
+    )
+
+
+def adopted_names(route: Route) -> list[str]:
+    """What an application may call the model, once it has adopted it."""
+    return [route.model, route.model.partition("/")[2]] if route.rerouted else [route.model]
+
+
+def adopted_forms(call: ModelCall, swap: Swap | None) -> Iterator[tuple[str, dict[str, Json]]]:
+    """The request as it was made, and as the application makes it once it adopts any part of the swap."""
+    if not swap or call.embedding:
+        yield call.url, call.request
+        return
+    forms = [original := ModelRequest.of(call)]
+    if swap.prompt is not None:
+        # An application that reads the prompt from its file keeps the last line end.
+        prompts = [swap.prompt] if swap.old_prompt else [swap.prompt, swap.prompt + "\n"]
+        forms += [edited(original, [PromptEdit(prompt, swap.old_prompt)]) for prompt in prompts]
+    if route := route_of(swap, original.chat.model):
+        forms += [form.with_model(model) for model in adopted_names(route) for form in forms]
+    yield from ((form.url, form.body) for form in forms)

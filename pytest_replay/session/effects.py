@@ -1,0 +1,32 @@
+"""Logs what a run does to the world other than by HTTP or a watched function. Email is one such effect."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pytest_replay.cassette.events import Effect, Run
+from pytest_replay.formats.values import canonical
+from pytest_replay.session.recorder import Recorder
+
+
+class Effects:
+    """An interceptor logs each effect, and really performs it only where the run does not hold writes back."""
+
+    def __init__(self, recorder: Recorder, golden: Run) -> None:
+        self._recorder = recorder
+        self._refusals: dict[str, list[str | None]] = {}
+        for effect in golden.of(Effect):
+            self._refusals.setdefault(canonical([effect.name, effect.fields]), []).append(effect.refusal)
+
+    def add(self, effect: Effect) -> None:
+        self._recorder.add(replace(effect, **self._recorder.place()))
+
+    def recorded_refusal(self, effect: Effect, is_permanent: Callable[[str], bool]) -> str | None:
+        """For an effect that is held back: what the world said, if it turned the same one down while recording.
+
+        A refusal that `is_permanent` is given every time, and any other as often as it was.
+        """
+        with self._recorder.lock:
+            said = self._refusals.get(canonical([effect.name, self._recorder.scrubber.value(effect.fields)]), [])
+            if not said:
+                return None
+            return said[0] if len(said) == 1 and said[0] and is_permanent(said[0]) else said.pop(0)

@@ -1,0 +1,64 @@
+"""Really sends HTTP requests that are not model calls, and logs their replies."""
+
+from dataclasses import replace
+
+from pytest_replay.cassette.effects import request_line
+from pytest_replay.cassette.events import Body, Exchange, Response
+from pytest_replay.session.recorder import Problem
+from pytest_replay.session.responder import HttpAsk, Responder
+from pytest_replay.session.side_traffic import SideTraffic
+from pytest_replay.session.taps import Ending, ReplyTap, is_event_stream
+from pytest_replay.upstream.wire import Action, HttpReply, Request, Send
+
+_KEPT_HEADERS = frozenset(
+    "content-type content-disposition content-range etag last-modified link location retry-after mcp-session-id "
+    "x-amzn-errortype x-amzn-query-error x-amz-version-id x-message-id x-next-page x-total-count "
+    "www-authenticate x-request-id".split()
+)
+_KEPT_PREFIXES = ("x-amz-meta-", "x-ratelimit-", "ratelimit", "x-pagination-")
+
+
+class LiveWorld(Responder):
+    calls_out = True
+
+    def side_traffic(self, request: Request, kind: SideTraffic) -> Action:
+        return Send()
+
+    def read(self, ask: HttpAsk) -> Action:
+        return self._send(ask.exchange)
+
+    def write(self, ask: HttpAsk) -> Action:
+        return self._send(ask.exchange)
+
+    def _send(self, asked: Exchange) -> Send:
+        # Logged now, so that requests keep the order in which they were made.
+        slot = self.recorder.add(asked, clean=True)
+
+        def done(ending: Ending) -> None:
+            answer = ending.answer
+            if isinstance(ending.error, Exception) and not is_event_stream(answer.headers):
+                answer = HttpReply(0)  # half a document is no reply
+            if ending.refused:
+                self.recorder.report(Problem("error", f"the reply to {request_line(asked)} is refused: {ending.cause}"))
+            self.recorder.learn_cookies(answer)
+            own = [name.lower() for name in self.run.network.keep_headers]
+            headers = {k: v for k, v in answer.headers.items() if k in own or is_kept_header(k, asked.method)}
+            body = Body.of(answer.content) if answer.status else Body("text", ending.cause)
+            self.recorder.amend(slot, replace(asked, response=Response(answer.status, headers, body)))
+            if answer.content.startswith(b"event: endpoint"):
+                self.recorder.report(Problem("error", _old_mcp_transport(asked)))
+
+        return Send(ReplyTap(done, self.run.open_replies, stream=asked.method == "GET"))
+
+
+def is_kept_header(header: str, method: str) -> bool:
+    return (
+        header in _KEPT_HEADERS or header.startswith(_KEPT_PREFIXES) or (header, method) == ("content-length", "HEAD")
+    )
+
+
+def _old_mcp_transport(asked: Exchange) -> str:
+    return (
+        f"{asked.url} speaks MCP's older SSE transport, whose replies cannot be replayed. Use streamable HTTP, "
+        f"or if its tools are safe to repeat, list the host in replay_passthrough"
+    )

@@ -1,0 +1,14 @@
+"""The responders of each kind of run, in the order in which they are asked.
+
+Other orders work too. `(RecordedModels, *COMPARING)` replays the model calls that a recording holds, and goes on live.
+"""
+
+from pytest_replay.session.responder import Responders
+from pytest_replay.session.responders.live_models import LiveModels
+from pytest_replay.session.responders.live_world import LiveWorld
+from pytest_replay.session.responders.recorded import InventedReplies, RecordedModels, RecordedWorld
+from pytest_replay.session.responders.refusing import HeldWrites, Offline
+
+RECORDING: Responders = (LiveModels, LiveWorld)
+COMPARING: Responders = (RecordedWorld, InventedReplies, HeldWrites, LiveModels, LiveWorld)
+OFFLINE: Responders = (RecordedModels, RecordedWorld, InventedReplies, Offline)
