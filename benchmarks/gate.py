@@ -14,7 +14,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass
 
-from pytest_replay.judging.gates.statistical import Gate, Tally
+from pytest_replay.judging.gates.base import GateSettings
+from pytest_replay.judging.gates.statistical import Tally
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.judging.result import Result
 
@@ -81,7 +82,7 @@ class Design:
     tests: int = 50
     goldens: int = 5
     runs: int = 1
-    max_runs: int = Gate.max_runs
+    max_runs: int = GateSettings.max_runs
     noise: str = "matched"
     first: float = 1  # how often the first test does its usual thing
 

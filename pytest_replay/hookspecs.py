@@ -21,6 +21,8 @@ _BUILT_IN = {
     "secrets": "pytest_replay.cassette.redaction.scrubber",
     "reporters": "pytest_replay.report.files",
 }
+# Each is a module of judging/gates/. They are listed here because pytest's options need them, and may import no more.
+GATES = ("strict", "statistical")
 # Marked for pytest, so that it accepts these names in a conftest.py.
 _hookspec = pluggy.HookspecMarker("pytest")
 

@@ -238,6 +238,11 @@ class Run:
         return [call for call in self.of(ModelCall) if not call.embedding]
 
     @property
+    def watched(self) -> set[str]:
+        """The names of the functions and tables whose commits it looked for."""
+        return {*self.functions.values(), *self.watches}
+
+    @property
     def tools(self) -> set[str]:
         """The names of those that were offered or called."""
         return {name for call in self.chats for name in (*call.offered, *(each.name for each in call.tool_calls))}
@@ -267,3 +272,8 @@ class Cassette:
     runs: tuple[Run, ...] = ()
     marker: dict[str, Json] = field(default_factory=dict)
     candidate: Origin | None = None
+    digest: str | None = field(default=None, compare=False)  # of the file that it was read from; never written
+
+    def was_compared_with(self, golden: "Cassette") -> bool:
+        """Whether these are a candidate's runs, and `golden` is the very file that pytest compared them with."""
+        return self.candidate is not None and self.candidate.golden_digest == golden.digest

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_replay.cassette import folders, format
@@ -52,7 +53,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read(path: Path) -> Cassette:
-    return format.loads(read_bytes(path), shown(path))
+    """Its `digest` is of the same content, whoever is writing."""
+    content = read_bytes(path)
+    return replace(format.loads(content, shown(path)), digest=content_digest(content))
 
 
 def read_header(path: Path) -> Cassette | None:
@@ -76,12 +79,6 @@ def content_digest(content: bytes) -> str:
 
 def file_digest(path: Path) -> str:
     return content_digest(read_bytes(path))
-
-
-def read_with_digest(path: Path) -> tuple[Cassette, str]:
-    """Both of the same content, whoever is writing."""
-    content = read_bytes(path)
-    return format.loads(content, shown(path)), content_digest(content)
 
 
 def check_links(path: Path) -> None:

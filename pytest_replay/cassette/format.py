@@ -62,7 +62,7 @@ def _written(cassette: Cassette) -> bytes:
 
     parts = PartWriter(emit)
     packers: dict[str, Callable[[Json], Json]] = {"request": parts.pack_request, "offered": parts.pack_names}
-    emit({"format": FORMAT, "writer": WRITER, **to_data(replace(cassette, runs=()))})
+    emit({"format": FORMAT, "writer": WRITER, **to_data(replace(cassette, runs=(), digest=None))})
     for run in cassette.runs:
         emit({"type": "run", **parts.pack(to_data(replace(run, events=())))})
         for event in run.events:
@@ -84,7 +84,7 @@ def read_header(first_line: bytes) -> Cassette | None:
     if header.get("writer") != WRITER or header.get("format") != FORMAT:
         return None
     try:
-        return from_data(Cassette, {**header, "runs": []})
+        return from_data(Cassette, {**header, "runs": [], "digest": None})
     except ValueError:
         return None
 

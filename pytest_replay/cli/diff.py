@@ -10,6 +10,7 @@ from pytest_replay.contract.prose import ProseReader
 from pytest_replay.engine.recordings import check_names, compare_sets, has_commits
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.gc_pause import gc_paused
+from pytest_replay.hookspecs import GATES
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path
 from pytest_replay.upstream.live.embedding import similarity
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--gate",
-        choices=["strict", "statistical"],
+        choices=GATES,
         default="strict",
         help="strict fails any difference; statistical, only more than the golden's own noise",
     )

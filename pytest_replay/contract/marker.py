@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 from pytest_replay.contract.entries import Answer, Email, Entry, Http, Watched
 from pytest_replay.contract.paths import FieldPath, Tolerances
+from pytest_replay.contract.prose import ProseReader
 from pytest_replay.contract.rules.base import Rule
 from pytest_replay.contract.rules.listing import rule_of
 from pytest_replay.contract.tolerances import Custom, Tolerance, name_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import did_you_mean
+from pytest_replay.hookspecs import GATES
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,13 @@ class Contract:
     runs: int = 1
     max_divergence: float = 0.0
     max_event_divergence: float = 0.0
-    gate: Literal["strict", "statistical"] | None = None
+    gate: str | None = None
     rules: tuple[Rule, ...] = ()
     volatile: tuple[re.Pattern[str], ...] = ()
     corpus: str | None = None
+
+    def using(self, reader: ProseReader) -> "Contract":
+        return replace(self, tolerances=self.tolerances.using(reader))
 
     def deferring(self, kind: type) -> "Contract":
         return replace(self, tolerances=self.tolerances.deferring(kind))
@@ -149,7 +154,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "runs": _count(1),
     "max_divergence": _share,
     "max_event_divergence": _share,
-    "gate": _takes('"strict" or "statistical"', lambda value: value in (None, "strict", "statistical")),
+    "gate": _takes(" or ".join(f'"{name}"' for name in GATES), lambda value: value in (None, *GATES)),
     "rules": lambda value: tuple(map(rule_of, _list(value))),
     "volatile": _volatile,
     "corpus": lambda value: str(_takes("a file's path", lambda v: type(v) is str or hasattr(v, "__fspath__"))(value)),

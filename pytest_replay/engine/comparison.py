@@ -1,91 +1,85 @@
-"""Makes a candidate's runs until its gate has decided, and gives the verdict."""
+"""The one path from a candidate's runs to a verdict. pytest, the command and the Python API all take it."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_replay.cassette.events import Run
+from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.marker import Contract
-from pytest_replay.engine.advice import Adviser
-from pytest_replay.engine.run_maker import RunMaker, watched_like
-from pytest_replay.engine.settings import Settings
-from pytest_replay.judging.diff.run_diff import RunDiff
-from pytest_replay.judging.gates.statistical import Tally
+from pytest_replay.contract.prose import Prose
+from pytest_replay.judging.diff.distances import Distances
+from pytest_replay.judging.gates.base import Gate, Plan, start_gate
+from pytest_replay.judging.gates.strict import StrictGate
 from pytest_replay.judging.result import Result
 from pytest_replay.judging.rule_checks import broken_rules
-from pytest_replay.judging.verdict import ONE_RUN, is_decided, judged, stopped, tally_of
-from pytest_replay.session.setup import Setup
+from pytest_replay.judging.stored_runs import as_watched
+from pytest_replay.judging.verdict import Checked, check_run, explained, scored
+
+
+def feed(gate: Gate, runs: Iterable[Checked], *, are_stored: bool) -> list[Checked]:
+    """Gives the gate runs until it has decided, and returns those that count. One that failed is the last.
+
+    No live run is asked for that is not needed. Stored ones that the gate does not need were made all the same, so
+    they count if they failed or broke a rule.
+    """
+    counted: list[Checked] = []
+    for each in runs:
+        if each.run.failure:
+            return [*counted, each]
+        if not counted or gate.wants_more:
+            gate.add(each.run, each.diff.matches)
+            counted.append(each)
+        elif each.broken:
+            counted.append(each)
+        is_lost = len(counted) >= gate.least_runs and any(earlier.broken for earlier in counted)
+        if not are_stored and (is_lost or not gate.wants_more):
+            break
+    return counted
 
 
 @dataclass(frozen=True)
-class Judging:
-    """`peers` counts the tests under the statistical gate, which share its chance of a false alarm."""
+class Goldens:
+    """A test's classified golden runs, and the contract that holds a candidate to them."""
 
-    goldens: Sequence[Run]
+    runs: Sequence[Run]
     contract: Contract
-    settings: Settings
-    runs: RunMaker
-    advice: Adviser
-    peers: Callable[[], int]
 
-    def compared(self, setups: Iterable[Setup], planned: int, sample: int, runs: list[Run]) -> Result:
-        """The strict gate judges `planned` runs. The statistical gate takes `sample`, and more as it needs them.
+    def at_fault(self, blank: Result) -> Result | None:
+        """The result where a golden run itself breaks a rule. No candidate is then compared with it."""
+        for number, run in enumerate(self.runs, 1):
+            if broken := broken_rules(run, self.contract):
+                which = f"Run {number} of the golden" if len(self.runs) > 1 else "The golden itself"
+                return replace(blank, verdict="diverged", message=f"{which} breaks a rule.", differences=tuple(broken))
+        return None
 
-        Each joins `runs` as it ends, so the caller has them even if this is cut short.
-        """
-        comparisons: list[RunDiff] = []
-        tally, contract, settings = None, self.contract, self.settings
-        is_statistical = settings.gate.is_statistical(contract.gate) and not settings.accept
-        for setup in (setups := iter(setups)):
-            runs.append(run := self.runs.make(setup, () if not setup.calls_out else self.goldens))
-            comparisons.append(self.runs.compare(self.goldens, run, contract))
-            if is_statistical and len(runs) == 1:
-                tally = tally_of(watched_like(run, self.goldens), contract, settings.gate, sample, self.peers())
-            if run.failure:
-                tally = None
-                break
-            if tally:
-                tally.add(run, comparisons[-1].matches)
-                # The suite's sample must not depend on what its runs showed.
-                if not tally.wants_more or (len(runs) >= sample and any(broken_rules(r, contract) for r in runs)):
-                    break
-            elif (
-                broken_rules(run, contract)
-                or len(runs) == planned
-                or (not settings.accept and is_decided(comparisons, planned, contract))
-            ):
-                break
-        # Stored runs that the gate did not need were made all the same, and none of them may have failed.
-        for unneeded in setups if not setup.calls_out and not runs[-1].failure else ():
-            if (run := self.runs.make(unneeded)).failure or broken_rules(run, contract):
-                runs.append(run)
-                comparisons.append(self.runs.compare(self.goldens, run, contract))
-                tally = None
-                break
-        result = self.judged(runs, comparisons, contract, planned, tally)
-        if is_statistical and len(self.goldens) == 1:
-            result = replace(result, notes=(*result.notes, ONE_RUN))
-        return result
+    def judge(self, blank: Result, runs: Iterable[Run], gate: str, plan: Plan, *, are_stored: bool) -> Result:
+        """`blank` with the verdict on these classified runs. They are taken one by one, as the gate wants them."""
+        first = next(runs := iter(runs))
+        started = start_gate(gate, as_watched(self.runs, first), self.contract, plan)
+        checked = (check_run(self.runs, run, self.contract) for run in itertools.chain([first], runs))
+        counted = feed(started, checked, are_stored=are_stored)
+        return explained(scored(blank, started, counted), self.runs, counted, self.contract)
 
-    def judged(
-        self,
-        runs: list[Run],
-        comparisons: list[RunDiff],
-        contract: Contract,
-        planned: int,
-        tally: Tally[Run] | None = None,
-        *,
-        replayed: bool = False,
-    ) -> Result:
-        last = runs[-1]
-        if last.failure:  # shown whatever the gate would allow
-            comparisons = [replace(each, matches=True, differing={}) for each in comparisons[:-1]] + comparisons[-1:]
-        blank = self.runs.blank("same")
-        result = judged(blank, self.goldens, runs, comparisons, contract, planned, tally, replayed=replayed)
-        if not last.failure:
-            return result
-        result = replace(result, verdict="failed", message=last.failure, advice=self.advice.remedy("retry"), strain=())
-        if not last.events:  # it never began, so it left the golden nowhere
-            return replace(result, differences=(), differing_events=(), departure=None)
-        if self.runs.stopped:  # perhaps after making all the right commits
-            return replace(stopped(result, self.goldens, last, contract), diverged_runs=1)
-        return result
+    def judge_replays(self, blank: Result, replay: Callable[[Run], Run], *, stops_early: bool) -> Result:
+        """Each golden run against its own `replay`. The model's replies are the same, so only tolerances apply."""
+        exact = replace(
+            self.contract, order="any", max_missing=0, max_extra=0, max_divergence=0, max_event_divergence=0
+        )
+        gate = StrictGate(exact, Plan(len(self.runs), len(self.runs), stops_early=stops_early))
+        counted = feed(gate, (check_run([golden], replay(golden), exact) for golden in self.runs), are_stored=False)
+        return explained(scored(blank, gate, counted), self.runs, counted, exact, replayed=True)
+
+    def noise_hint(self, result: Result, option: str) -> tuple[str, ...]:
+        """For a strict failure on a golden that differs from itself, unless the marker asks for the strict gate."""
+        if result.verdict != "diverged" or result.evidence or self.contract.gate or result.broken_rule:
+            return ()
+        distance = Distances(self.contract.deferring(Prose))
+        apart = [distance(a, b) > 0 for a, b in itertools.combinations(self.runs, 2)]
+        hint = f"The golden's own runs differ in {sum(apart)} of {len(apart)} pairs. To allow for such noise, add "
+        return (hint + option,) if any(apart) else ()
+
+
+def stored_plan(candidate: Cassette, runs: int, peers: int) -> Plan:
+    """For the first `runs` of a stored candidate. They are paid for, so nothing limits how many a gate may use."""
+    planned = candidate.candidate and candidate.candidate.planned
+    return Plan(runs, min(runs, planned or runs), peers=peers)

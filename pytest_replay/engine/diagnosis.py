@@ -13,8 +13,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.judging.diff.distances import Distances
 from pytest_replay.judging.explain.causes import cause_of, departs_more, responsible_for
 from pytest_replay.judging.result import Cause, Diagnosis, Reruns, Responsible
-from pytest_replay.judging.rule_checks import broken_rules
-from pytest_replay.judging.verdict import models_of
+from pytest_replay.judging.verdict import check_run, models_of
 from pytest_replay.session.setup import Setup
 
 _ROUND = 5  # the fewest runs a side at which one odd run does not hide a clear difference
@@ -132,9 +131,8 @@ class Diagnoser:
     def _rerun(self, side: _Side, times: int = _ROUND) -> Reruns:
         try:
             for _ in range(0 if side.counts.error else times):
-                run = self._runs.make(side.setup, self._goldens if side.setup.calls_out else ())
-                departs = bool(run.failure) or not self._runs.compare(self._goldens, run, self._contract).matches
-                departs = departs or bool(broken_rules(run, self._contract))
+                run = self._runs.make_against(self._goldens, side.setup)
+                departs = bool(run.failure) or check_run(self._goldens, run, self._contract).departs
                 side.runs.append(run)
                 side.counts = replace(side.counts, runs=len(side.runs), departed=side.counts.departed + departs)
         except ReplayError as error:

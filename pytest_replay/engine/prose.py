@@ -21,7 +21,7 @@ class ProseModels:
         self.callers: set[Caller] = set()
         self._judges = Judges(network.meter, self.callers)
         self._reader = ProseReader(partial(similarity, download=False), lambda judge, golden, candidate: None)
-        self.contract = replace(contract, tolerances=contract.tolerances.using(self._reader))
+        self.contract = contract.using(self._reader)
 
     def go_live(self) -> None:
         """Raises ReplayError, before any run is paid for, if the budget could not count a judge."""

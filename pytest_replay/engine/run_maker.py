@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from pytest_replay.cassette.events import Commit, ModelCall, Run, Swap
-from pytest_replay.contract.marker import Contract
+from pytest_replay.cassette.events import ModelCall, Run, Swap
 from pytest_replay.engine.advice import Adviser
 from pytest_replay.engine.settings import Marked, Settings
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.commits import classified
-from pytest_replay.judging.diff.run_diff import RunDiff, compare_run
+from pytest_replay.judging.diff.run_diff import compare_run
 from pytest_replay.judging.result import Result, Verdict
 from pytest_replay.session.responder import Responders
 from pytest_replay.session.responders.orders import COMPARING, OFFLINE
@@ -36,8 +35,6 @@ class Decided(Exception):
 
 
 class RunMaker:
-    """`stopped` says why a run that would not end was stopped, if one was."""
-
     def __init__(
         self,
         test: Marked,
@@ -50,7 +47,6 @@ class RunMaker:
         self._advice = advice
         self.notes: dict[str, None] = {}
         self.count = 0
-        self.stopped: str | None = None
         self._last: Setup | None = None  # of the last run that could be judged
 
     def setup(
@@ -75,8 +71,7 @@ class RunMaker:
         if "outdated" in problems:
             self.stop("stale", problems["outdated"].message, self._advice.remedy("rerecord"))
         if "runaway" in problems and "error" not in problems:
-            self.stopped = problems["runaway"].message
-            return replace(run, failure=self.stopped)
+            return replace(run, failure=problems["runaway"].message)
         if captured.problems and (first := captured.problems[0]).kind == "stale":
             raise Decided(self.blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
         if "error" in problems:
@@ -91,6 +86,12 @@ class RunMaker:
                 "mock answering?"
             )
         self._last = setup
+        return run
+
+    def make_against(self, goldens: Sequence[Run], setup: Setup) -> Run:
+        """A run that can be compared with these goldens."""
+        run = self.make(setup, goldens if setup.calls_out else ())
+        self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
         return run
 
     def _captured(self, setup: Setup) -> Captured:
@@ -127,10 +128,6 @@ class RunMaker:
         """With nothing to answer it, the test stops at its first call. It may skip itself before then."""
         self._execute(self.offline_setup(Run()))
 
-    def compare(self, goldens: Sequence[Run], run: Run, contract: Contract) -> RunDiff:
-        self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
-        return compare_run(watched_like(run, goldens), run, contract)
-
     def check_watched(self, unwatched: Sequence[str]) -> None:
         """A golden that did not watch something is stale, unless this run is to fill that in."""
         if unwatched and not self._settings.accept:
@@ -146,14 +143,3 @@ class RunMaker:
 
 def most_calls(goldens: Sequence[Run]) -> int:
     return max(_RUNAWAY_FLOOR, _RUNAWAY_FACTOR * max(len(run.chats) for run in goldens))
-
-
-def watched_like(run: Run, goldens: Sequence[Run]) -> list[Run]:
-    """The goldens with only the rows that `run` watched: dropping a `watch` needs no new recording."""
-
-    def trimmed(golden: Run) -> Run:
-        rows = (e for e in golden.events if not (isinstance(e, Commit) and e.source == "row" and e.name not in names))
-        return replace(golden, events=tuple(rows))
-
-    names = set(run.watches)
-    return [golden if names.issuperset(golden.watches) else trimmed(golden) for golden in goldens]

@@ -9,7 +9,7 @@ from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.contract.functions import Target
 from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.candidates import Candidate
-from pytest_replay.judging.gates.statistical import Gate
+from pytest_replay.judging.gates.base import GateSettings
 from pytest_replay.session.network import Network
 
 Mode = Literal["offline", "record", "rerecord", "live", "changed", "from"]
@@ -30,7 +30,7 @@ class Settings:
     source: Path | None  # the folder of --replay-from
     reports: tuple[Path, ...]
     network: Network
-    gate: Gate
+    gate: GateSettings
     diagnose: bool
     audit: bool
     shard: tuple[int, int] | None

@@ -9,7 +9,7 @@ from pytest_replay.cassette.events import Run
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.dialects.swaps import asked_models, check_one_model, route_of, touches
 from pytest_replay.engine.advice import Adviser
-from pytest_replay.engine.comparison import Judging
+from pytest_replay.engine.comparison import Goldens, stored_plan
 from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
 from pytest_replay.engine.prose import ProseModels
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
@@ -19,14 +19,13 @@ from pytest_replay.engine.store.suite_files import SuiteFiles
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import canonical
 from pytest_replay.judging.commits import classified
-from pytest_replay.judging.diff.run_diff import RunDiff
 from pytest_replay.judging.explain.audit import audit
+from pytest_replay.judging.gates.base import Plan
 from pytest_replay.judging.golden import unfit
 from pytest_replay.judging.hand_edits import edit_notes
 from pytest_replay.judging.notes import unoffered_tool, unwatched_functions
 from pytest_replay.judging.result import Result
 from pytest_replay.judging.rule_checks import broken_rules, idle_rule
-from pytest_replay.judging.verdict import golden_at_fault, noise_hint, unselected
 from pytest_replay.session.responders.orders import COMPARING, RECORDING
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
@@ -40,7 +39,7 @@ class Trial:
         settings: Settings,
         tree: SuiteFiles,
         execute: Callable[[Setup], Captured],
-        peers: Callable[[], int],
+        peers: int,
         advice: Adviser,
     ) -> None:
         self._prose = ProseModels(test.contract, settings.network)
@@ -121,7 +120,7 @@ class Trial:
         if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
             raise ReplayError(reason)
         blank = self._runs.blank("diverged", advice=self._advice.remedy("replace_golden"))
-        if result := not self._settings.accept and golden_at_fault(blank, self._goldens, self._contract):
+        if result := not self._settings.accept and self._judge.at_fault(blank):
             raise Decided(result)
 
     # The modes
@@ -151,22 +150,18 @@ class Trial:
         return self._make_golden(runs, self._runs.blank("recorded"))
 
     def _offline(self, fill_in: bool = True) -> Result:
-        """Each golden run against itself. Only field tolerances apply, as the model's replies are the same."""
-        exact = replace(
-            self._contract, order="any", max_missing=0, max_extra=0, max_divergence=0, max_event_divergence=0
-        )
-        accepting = self._settings.accept and fill_in
-        runs = self._replayed
-        comparisons: list[RunDiff] = []
-        for golden in self._goldens:
-            runs.append(run := self._runs.make(self._runs.offline_setup(golden)))
-            comparisons.append(self._runs.compare([golden], run, exact))
-            if run.failure or not (accepting or comparisons[-1].matches):
-                break
-        result = self._judging.judged(runs, comparisons, exact, len(runs), replayed=True)
+        accepting, runs = self._settings.accept and fill_in, self._replayed
+
+        def replay(golden: Run) -> Run:
+            runs.append(self._runs.make_against([golden], self._runs.offline_setup(golden)))
+            return runs[-1]
+
+        result = self._judge.judge_replays(self._runs.blank("same"), replay, stops_early=not accepting)
+        if runs[-1].failure:
+            return replace(result, advice=self._advice.remedy("retry"))
         if result.broken_rule and result.verdict == "diverged":
             return replace(result, advice=self._advice.remedy("keep_rule"))
-        if accepting and result.verdict != "failed":
+        if accepting:
             return self._make_golden(runs, result)
         if result.verdict != "diverged":
             return result
@@ -211,7 +206,8 @@ class Trial:
 
     def _compare_live(self, planned: int) -> Result:
         runs = self._live_runs
-        result = self._compared(self._live_setups(), planned, planned, runs)
+        plan = Plan(planned, planned, self._settings.gate.max_runs, self._peers, stops_early=not self._settings.accept)
+        result = self._compared(self._live_setups(), plan, runs)
         if self._swap:
             result = replace(result, touched=touches(self._swap, runs))
             result = (
@@ -236,33 +232,42 @@ class Trial:
                 f"to accept so few, add --replay-runs={len(cassette.runs)}"
             )
         self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
-        planned, limit = len(cassette.runs[: self._settings.runs]), most_calls(self._goldens)
-        setups = (self._runs.offline_setup(run, limit) for run in cassette.runs)
-        result = self._compared(setups, planned, unselected(cassette, planned), [])
+        plan = stored_plan(cassette, len(cassette.runs[: self._settings.runs]), self._peers)
+        setups = (self._runs.offline_setup(run, most_calls(self._goldens)) for run in cassette.runs)
+        result = self._compared(setups, plan, [])
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
     # What becomes of the runs
 
     @property
-    def _judging(self) -> Judging:
-        return Judging(self._goldens, self._contract, self._settings, self._runs, self._advice, self._peers)
+    def _judge(self) -> Goldens:
+        return Goldens(self._goldens, self._contract)
 
-    def _compared(self, setups: Iterable[Setup], planned: int, sample: int, runs: list[Run]) -> Result:
-        result = self._judging.compared(setups, planned, sample, runs)
-        if self._settings.accept and not (runs[-1].failure or result.broken_rule):
-            result = self._make_golden(runs, result)
-        return result
+    def _compared(self, setups: Iterable[Setup], plan: Plan, runs: list[Run]) -> Result:
+        """Each run joins `runs` as it ends, so the caller has them even if this is cut short."""
+
+        def made() -> Iterator[Run]:
+            for setup in setups:
+                runs.append(self._runs.make_against(self._goldens, setup))
+                yield runs[-1]
+
+        settings = self._settings
+        gate = "strict" if settings.accept else settings.gate.chosen(self._contract.gate)
+        result = self._judge.judge(self._runs.blank("same"), made(), gate, plan, are_stored=settings.mode == "from")
+        if runs[-1].failure:
+            return replace(result, advice=self._advice.remedy("retry"))
+        return self._make_golden(runs[: plan.runs], result) if settings.accept and not result.broken_rule else result
 
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
         accept = self._advice.accept(enough_runs=len(runs) >= len(self._goldens), has_rivals=self._keeper.has_rivals)
         if result.verdict == "same" and self._was_stale:
             return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted. {accept[0]}"))
-        if result.verdict != "diverged" or self._runs.stopped:
+        if result.verdict != "diverged" or result.advice:
             return result
         if result.broken_rule:
             return replace(result, advice=self._advice.remedy("keep_rule"))
         is_empty = not (self._contract.allow_empty or any(run.commits for run in runs))
-        hint = noise_hint(result, self._goldens, self._contract, "--replay-gate=statistical")
+        hint = self._judge.noise_hint(result, "--replay-gate=statistical")
         return replace(result, advice=hint + self._advice.remedy("allow_empty") * is_empty + accept)
 
     def _make_golden(self, runs: list[Run], result: Result) -> Result:

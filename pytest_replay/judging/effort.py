@@ -20,7 +20,7 @@ def effort(runs: Sequence[Run]) -> Effort:
     )
 
 
-def strain(goldens: Sequence[Run], candidates: Sequence[Run]) -> tuple[str, ...]:
+def more_effort(goldens: Sequence[Run], candidates: Sequence[Run]) -> tuple[str, ...]:
     """Where the average candidate run took clearly more than even the hardest golden run."""
     old, new = [effort([run]) for run in goldens], effort(candidates)
     rejects, calls, usd = (max(getattr(each, name) or 0 for each in old) for name in ("rejects", "calls", "usd"))

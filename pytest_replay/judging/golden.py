@@ -1,4 +1,4 @@
-"""What to tell the user of a golden: whether it checks anything, what it took as commits, and how it varies."""
+"""Whether runs may be a golden, and what to tell the user of a new one: its commits, and how it varies."""
 
 import itertools
 import json
@@ -16,8 +16,15 @@ from pytest_replay.judging.rule_checks import idle_rule
 from pytest_replay.judging.verdict import reject_lines
 
 
-def unfit(runs: Sequence[Run], contract: Contract) -> str | None:
-    """Why these classified runs could never catch anything, if so."""
+def unfit(runs: Sequence[Run], contract: Contract, broken_rule: str | None = None) -> str | None:
+    """Why these classified runs may not be a golden: one failed or broke a rule, or they could catch nothing."""
+    if failure := next(filter(None, (run.failure for run in runs)), None):
+        return f"a run failed, and only runs that pass become golden: {failure}"
+    if broken_rule:
+        return (
+            f"a run broke a rule, which a golden must keep: {broken_rule}. "
+            "If the rule is wrong, change it and compare again"
+        )
     if not any(run.events for run in runs):
         return (
             "nothing was recorded: the test made no model call that we could see. A mocked client, a cache, "

@@ -183,7 +183,7 @@ class Result:
     evidence: Evidence | None = None
     diagnosis: Diagnosis | None = None
     audit: Audit | None = None
-    strain: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
+    more_effort: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
     message: str = ""
     advice: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

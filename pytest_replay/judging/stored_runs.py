@@ -1,12 +1,55 @@
-"""The commits of runs that are read from a file, where no marker is at hand to work them out."""
+"""Makes runs comparable that were stored under other markers, or under none."""
 
 import fnmatch
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
-from pytest_replay.cassette.events import Commit, Reject, Run
+from pytest_replay.cassette.events import Cassette, Commit, Event, Reject, Run
 from pytest_replay.contract.marker import Contract
+from pytest_replay.errors import ReplayError
 from pytest_replay.judging.commits import classified
+
+
+def usable_runs(cassette: Cassette, side: str) -> tuple[list[Run], list[str]]:
+    """The runs that can be compared, and a note that counts the others. Raises ReplayError if there are none."""
+    runs = [run for run in cassette.runs if not run.left_out]
+    failures = [run.failure for run in cassette.runs if run.left_out]
+    if not runs:
+        raise ReplayError(f"No {side} run can be compared, as each met a failure: {next(iter(failures), 'no run')}")
+    if not failures:
+        return runs, []
+    return runs, [f"{len(failures)} of {len(cassette.runs)} {side} runs left out after a failure: {failures[0]}"]
+
+
+def as_watched(goldens: Sequence[Run], run: Run) -> list[Run]:
+    """The goldens without the functions and tables that `run` did not watch: dropping one needs no new recording."""
+
+    def trimmed(golden: Run) -> Run:
+        if not (dropped := golden.watched - run.watched):
+            return golden
+        return replace(golden, events=tuple(e for e in golden.events if not (_is_watched(e) and e.name in dropped)))
+
+    return [*map(trimmed, goldens)]
+
+
+def _is_watched(event: Event) -> TypeGuard[Commit | Reject]:
+    return isinstance(event, Commit | Reject) and event.source in ("function", "row")
+
+
+def check_watched(runs: Sequence[Run], others: Sequence[Run], side: str) -> None:
+    """Raises ReplayError where `runs` lack a commit of the `others` only because nothing looked for it."""
+    if any(run.source for run in runs):
+        return
+    watched = {commit.name for run in others for commit in run.commits if _is_watched(commit)}
+    seen = {name for run in runs for name in run.watched}
+    if not watched <= seen:
+        seen |= {each.name for run in runs for each in run.events if isinstance(each, Commit | Reject)}
+    if names := ", ".join(sorted(watched - seen)):
+        raise ReplayError(
+            f"The {side} was stored without watching {names}, so it cannot show whether that happened. "
+            "Name the other commits with --commits, or replay the stored runs: pytest --replay-from=DIR"
+        )
 
 
 def with_commits(runs: Sequence[Run], contract: Contract) -> list[Run]:

@@ -1,6 +1,7 @@
 """Reads a test's marker, and makes one item of it for each case and candidate."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class Collection:
         self._settings = settings
         self.has_errors = False
         self._scrub = Scrubber(os.environ).text  # a test's id may hold a parameter that is a key
-        self._statistical: int | None = None
+        self._gates: Counter[str] | None = None
 
     def add_cases(self, metafunc: pytest.Metafunc) -> None:
         """Without a corpus to give it, a test is left for `check`, which says what is wrong."""
@@ -70,7 +71,7 @@ class Collection:
 
     def keep_shard(self, items: list[pytest.Item], number: int, count: int) -> str:
         """Deselect the other shards' tests. Returns a digest of the marked tests of all the shards."""
-        self.statistical_tests(items)  # those of the whole suite share the gate's chance of a false alarm
+        self.peers(items, self._settings.gate.name)  # counted now, while the whole suite is still here
         marked = sorted({id_without_candidate(item) for item in items if item.get_closest_marker("replay")})
         # The marked are dealt first, so that their shards follow from the digest alone.
         dealt = [*marked, *sorted({*map(id_without_candidate, items)}.difference(marked))]
@@ -79,16 +80,16 @@ class Collection:
         items[:] = [item for item in items if id_without_candidate(item) in mine]
         return digest(canonical(marked))
 
-    def statistical_tests(self, items: list[pytest.Item]) -> int:
-        """How many selected tests are under the statistical gate. Every xdist worker collects them all."""
-        if self._statistical is None:
-            tests = set()
+    def peers(self, items: list[pytest.Item], gate: str) -> int:
+        """How many selected tests are under that gate. Every xdist worker collects them all."""
+        if self._gates is None:
+            by_test = {}
             for item in items:
-                gates = [mark.kwargs.get("gate", ...) for mark in item.iter_markers("replay")]
-                if gates and self._settings.gate.is_statistical(next((g for g in gates if g is not ...), None)):
-                    tests.add(id_without_candidate(item))
-            self._statistical = max(len(tests), 1)
-        return self._statistical
+                if gates := [mark.kwargs.get("gate", ...) for mark in item.iter_markers("replay")]:
+                    marked = next((each for each in gates if each is not ...), None)
+                    by_test[id_without_candidate(item)] = self._settings.gate.chosen(marked)
+            self._gates = Counter(map(str, by_test.values()))
+        return max(self._gates[gate], 1)
 
     def names_of(self, item: pytest.Item) -> tuple[str, str]:
         """Of the test and its candidate, as a result gives them."""

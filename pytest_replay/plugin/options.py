@@ -4,6 +4,8 @@ from typing import Any
 
 import pytest
 
+from pytest_replay.hookspecs import GATES
+
 MODES = {
     "record": "record a golden for each test that has none; the others replay offline",
     "rerecord": "record each golden again, and replace it once the new one is complete",
@@ -41,7 +43,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "accept": {"action": "store_true", "help": "make this run's behaviour the golden"},
     "runs": {"metavar": "N", "help": "live runs for each test, recorded or compared"},
     "gate": {
-        "choices": ["strict", "statistical"],
+        "choices": GATES,
         "help": "strict (the default) fails any difference; statistical, only more than the golden's own noise",
     },
     "diagnose": {"action": "store_true", "help": "rerun each failing test on both models to name the cause"},

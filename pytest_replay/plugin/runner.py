@@ -74,7 +74,7 @@ class Runner:
         test = self._collection.marked(trace.item)
         if self._collection.has_errors and self._settings.mode != "offline":  # xdist goes on where pytest stops
             raise ReplayError("another test's marker is wrong, so nothing is paid for until it is put right")
-        peers = partial(self._collection.statistical_tests, trace.item.session.items)
+        peers = self._collection.peers(trace.item.session.items, self._settings.gate.chosen(test.contract.gate))
         trial = Trial(
             test,
             self._settings,

@@ -16,7 +16,8 @@ from pytest_replay.engine.settings import Mode, Settings
 from pytest_replay.engine.store.stored import DEFAULT_FOLDER
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.codec import from_data, to_data
-from pytest_replay.judging.gates.statistical import Gate, GateName
+from pytest_replay.hookspecs import GATES
+from pytest_replay.judging.gates.base import GateSettings
 from pytest_replay.plugin import options
 from pytest_replay.report.files import check_path
 from pytest_replay.session.network import Network
@@ -125,16 +126,16 @@ def _mode(option: dict[str, Any]) -> Mode:
     return cast(Mode, mode)
 
 
-def _gate(given: _Given) -> Gate:
-    name = given.options["gate"] or given.ini["replay_gate"] or Gate.name
-    excess, runs = (str(given.ini[f"replay_{key}"] or getattr(Gate, key)) for key in ("max_excess", "max_runs"))
-    if name not in ("strict", "statistical"):
-        raise ReplayError(f"replay_gate takes strict or statistical, not {name!r}")
+def _gate(given: _Given) -> GateSettings:
+    name = given.options["gate"] or given.ini["replay_gate"] or GateSettings.name
+    excess, runs = (str(given.ini[f"replay_{key}"] or getattr(GateSettings, key)) for key in ("max_excess", "max_runs"))
+    if name not in GATES:
+        raise ReplayError(f"replay_gate takes {' or '.join(GATES)}, not {name!r}")
     if not (excess.replace(".", "", 1).isdecimal() and float(excess) <= 1):
         raise ReplayError(f"replay_max_excess takes a share from 0 to 1, such as 0.05, not {excess!r}")
     if not runs.isdecimal() or int(runs) < 1:
         raise ReplayError(f"replay_max_runs takes a whole number of at least 1, not {runs!r}")
-    return Gate(cast(GateName, name), float(excess), int(runs))
+    return GateSettings(name, float(excess), int(runs))
 
 
 def _shard(text: str | None) -> tuple[int, int] | None:

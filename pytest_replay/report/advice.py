@@ -52,7 +52,7 @@ class PytestAdvice:
         if goldens < _ENOUGH_GOLDENS:
             command = self._pytest("--replay-rerecord", f"--replay-runs={_ENOUGH_GOLDENS}")
             return f"{tolerate}, or use --replay-gate=statistical after: {command}"
-        if self._settings.gate.is_statistical(self._test.contract.gate):
+        if self._settings.gate.chosen(self._test.contract.gate) == "statistical":
             return f"{tolerate}, or record more golden runs."
         return f"{tolerate}, or use --replay-gate=statistical."
 

@@ -12,7 +12,6 @@ from pytest_replay.report.groups import Group, groups_of
 from pytest_replay.report.statistics import decision, gate_lines
 
 FORMAT = 1
-_KEYS = {field.name: field.name for field in fields(Result)} | {"strain": "more_effort"}
 
 
 def report_data(outcome: Outcome) -> dict[str, Json]:
@@ -63,7 +62,7 @@ def outcome_from(data: dict[str, Json]) -> Outcome:
 def unchecked_from(data: dict[str, Json]) -> Outcome:
     """Without the checks on each suite as a whole. Raises ValueError for data of another shape."""
     report = from_data(_Report, data)
-    results = [from_data(Result, {**test, "strain": test.get("more_effort", [])}) for test in report.tests]
+    results = [from_data(Result, test) for test in report.tests]
     if unnamed := {result.candidate for result in results} - {each.name for each in report.candidates}:
         raise ValueError(f"a test's candidate, {min(unnamed)!r}, is not among the candidates")
     candidates = [
@@ -113,7 +112,7 @@ def _group(group: Group) -> dict[str, Json]:
 def _test(result: Result) -> dict[str, Json]:
     evidence, diagnosis = result.evidence, result.diagnosis
     return {
-        **{key: _plain(getattr(result, name)) for name, key in _KEYS.items()},
+        **_plain(result),
         "noise": evidence and evidence.sample.noise,
         "excess": evidence and evidence.sample.excess,
         "too_noisy": evidence and evidence.limit == "noise",

@@ -123,7 +123,7 @@ def test_the_cassette_page_has_every_line_type_and_field():
     assert listed.keys() == {*cassette_format._TYPES, "run", "part", "list", "end"}
     for name, cls in {**cassette_format._TYPES, "run": events.Run}.items():
         assert fields_of(cls) - {"event", "phase", "events"} <= listed[name], name
-    header = (fields_of(events.Cassette) - {"runs"}) | fields_of(events.Origin)
+    header = (fields_of(events.Cassette) - {"runs", "digest"}) | fields_of(events.Origin)
     assert header <= names_in(section("cassettes.md", "The header"))
 
 

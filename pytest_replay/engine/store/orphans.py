@@ -73,14 +73,14 @@ class Orphans:
 
     def _judged(self, path: Path, module: Path) -> Unclaimed:
         try:
-            cassette, digest = files.read_with_digest(path)
+            cassette = files.read(path)
         except ReplayError as error:
             return Unclaimed(path, doubt=f"it cannot be read: {error}")
         if nested := self._project_above(module):
             return Unclaimed(path, doubt=f"{files.shown(nested)} is a project of its own; run prune there")
         if os.path.lexists(module):
-            return Unclaimed(path, digest, self._doubt_in(module, cassette))
-        return Unclaimed(path, digest, self._doubt_without(module, cassette))
+            return Unclaimed(path, cassette.digest, self._doubt_in(module, cassette))
+        return Unclaimed(path, cassette.digest, self._doubt_without(module, cassette))
 
     def _project_above(self, module: Path) -> Path | None:
         between = (each for each in module.parents if each.is_relative_to(self._root) and each != self._root)

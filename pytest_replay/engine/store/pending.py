@@ -5,12 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import cast
 
-from pytest_replay.cassette.events import Commit, Reject, Run
 from pytest_replay.contract.prose import ProseReader
-from pytest_replay.engine.recordings import compare_cassettes
 from pytest_replay.engine.store.stored import Stored
+from pytest_replay.engine.stored_comparison import by_stored_marker
 from pytest_replay.errors import ReplayError
-from pytest_replay.judging.hand_edits import unedited
 from pytest_replay.judging.result import WORST_FIRST, Result, Verdict
 from pytest_replay.upstream.live.embedding import similarity
 
@@ -68,11 +66,10 @@ def _weight(stored: Stored) -> tuple[float, ...]:
 
 def rejudged(stored: Stored) -> Result:
     """The differences are worked out again. The verdict is pytest's, which could also run the marker's functions."""
-    candidate, origin = stored.cassette, stored.origin
-    runs = tuple(_as_watched(unedited(run), candidate.runs) for run in stored.golden.runs)
-    golden = replace(stored.golden, test=candidate.test, runs=runs, marker=candidate.marker)
-    candidate = replace(candidate, runs=tuple(map(unedited, candidate.runs)))
-    result = compare_cassettes(golden, candidate, origin.name, {"gate": "strict"}, reader=ProseReader(similarity))
+    golden, origin = replace(stored.golden, test=stored.cassette.test), stored.origin
+    result = by_stored_marker(
+        golden, stored.cassette, origin.name, {"gate": "strict"}, "strict", 1, ProseReader(similarity)
+    )
     notes = list(result.notes)
     if origin.verdict == "unproven":
         notes.append("it differs, but not provably more than the golden differs from itself")
@@ -84,15 +81,3 @@ def rejudged(stored: Stored) -> Result:
             "pytest --replay-from=DIR judges it with the whole marker"
         )
     return replace(result, verdict=cast(Verdict, origin.verdict), notes=tuple(notes), advice=())
-
-
-def _as_watched(golden: Run, candidates: Sequence[Run]) -> Run:
-    """Without the functions and tables that the marker has dropped since it was recorded."""
-    watched = {name for run in candidates for name in (*run.functions.values(), *run.watches)}
-    dropped = {*golden.functions.values(), *golden.watches} - watched
-    kept = (
-        each
-        for each in golden.events
-        if not (isinstance(each, Commit | Reject) and each.source in ("function", "row") and each.name in dropped)
-    )
-    return replace(golden, events=tuple(kept))

@@ -27,7 +27,7 @@ class Saver:
     def golden(self, runs: list[Run], result: Result, runs_before: int) -> Result:
         """Returns `result` as that of a recording."""
         contract, swap = self._test.contract, self._test.candidate.swap
-        if reason := unfit(runs, contract):
+        if reason := unfit(runs, contract, result.broken_rule):
             raise ReplayError(reason)
         self._tree.write_golden(self._test.key, self._cassette(runs))
         notes = [*recording_notes(runs, contract), *marker_notes(runs, contract)]

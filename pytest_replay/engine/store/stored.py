@@ -8,8 +8,10 @@ from typing import Self
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Origin
+from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.store.goldens import golden_of
 from pytest_replay.errors import ReplayError
+from pytest_replay.judging.golden import unfit
 
 DEFAULT_FOLDER = ".replay"
 _SET_ASIDE = ".earlier"
@@ -60,26 +62,23 @@ class Stored:
     """A candidate's file and its golden, as they were when read. Nothing is done to either once it has changed."""
 
     path: Path
-    digest: str
     cassette: Cassette
     origin: Origin
     golden_path: Path
-    golden_digest: str
     golden: Cassette
 
     @classmethod
     def read(cls, path: Path) -> Self:
         """Raises ReplayError."""
-        cassette, digest = files.read_with_digest(path)
+        cassette = files.read(path)
         if cassette.candidate is None:
             raise ReplayError(f"{files.shown(path)} holds a golden, not a candidate's runs")
         golden_path = golden_of(path, cassette.test, cassette.candidate)
-        golden, golden_digest = files.read_with_digest(golden_path)
-        return cls(path, digest, cassette, cassette.candidate, golden_path, golden_digest, golden)
+        return cls(path, cassette, cassette.candidate, golden_path, files.read(golden_path))
 
     @property
     def is_outdated(self) -> bool:
-        return self.golden_digest != self.origin.golden_digest
+        return not self.cassette.was_compared_with(self.golden)
 
     @property
     def is_accepted(self) -> bool:
@@ -90,19 +89,13 @@ class Stored:
         runs = self.cassette.runs
         if self.is_outdated:
             return f"its golden has changed since it was compared ({files.shown(self.golden_path)}); compare it again"
-        if failure := next(filter(None, (run.failure for run in runs)), None):
-            return f"a run failed, and only runs that pass become golden: {failure}"
         if self.origin.verdict == "unfinished":
             return "its comparison was cut short; run it again"
+        contract = Contract(allow_empty=bool(self.cassette.marker.get("allow_empty")))
+        if reason := unfit(runs, contract, self.origin.broken_rule):
+            return reason
         if self.origin.verdict not in _JUDGED:
             return f"its verdict is {self.origin.verdict}, and only runs that pass become golden; compare it again"
-        if rule := self.origin.broken_rule:
-            return (
-                f"a run broke a rule, which a golden must keep: {rule}. "
-                "If the rule is wrong, change it and compare again"
-            )
-        if not any(run.commits for run in runs) and not self.cassette.marker.get("allow_empty"):
-            return "it made no commits; if that is right, add allow_empty=True to the marker and compare again"
         had, has = len(self.golden.runs), len(runs)
         if has < had and not allow_fewer_runs:
             return (
@@ -116,14 +109,14 @@ class Stored:
         if not self.is_accepted:
             if objection := self.objection(allow_fewer_runs=allow_fewer_runs):
                 raise ReplayError(objection)
-            files.write(self.golden_path, self._as_golden(), replacing=self.golden_digest)
+            files.write(self.golden_path, self._as_golden(), replacing=self.golden.digest)
         if not keep:
             with suppress(ReplayError):  # a file that stays is known to be accepted, or holds newer runs
-                files.remove(self.path, holding=self.digest)
+                files.remove(self.path, holding=self.cassette.digest)
 
     def reject(self) -> Path:
         """The runs were paid for, so they stay, under a name that nothing looks for. Raises ReplayError."""
-        return files.rename(self.path, _REJECTED, holding=self.digest)
+        return files.rename(self.path, _REJECTED, holding=self.cassette.digest)
 
     def _as_golden(self) -> Cassette:
         runs = tuple(replace(run, rulings={}) for run in self.cassette.runs)

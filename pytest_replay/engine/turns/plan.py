@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pytest_replay.cassette.events import Cassette
 from pytest_replay.contract.marker import contract_of
 from pytest_replay.contract.stored import stored_arguments
-from pytest_replay.engine.recordings import usable_runs
 from pytest_replay.engine.turns.recorded import RecordedRun
 from pytest_replay.engine.turns.replaying import ReplayedTurn
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import did_you_mean
 from pytest_replay.judging.result import Result
+from pytest_replay.judging.stored_runs import usable_runs
 
 _NO_RULES = "its rules are not checked, as they need a whole run of the application; pytest --replay-model checks them"
 

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_replay.cassette.events import ModelCall, ToolResult
+from pytest_replay.cassette.events import ModelCall, Run, ToolResult
+from pytest_replay.contract.marker import Contract
+from pytest_replay.engine.comparison import feed
 from pytest_replay.engine.turns.following import Finding, described
 from pytest_replay.engine.turns.recorded import RecordedRun
 from pytest_replay.engine.turns.replaying import ReplayedTurn
+from pytest_replay.judging.diff.run_diff import RunDiff
 from pytest_replay.judging.effort import effort
 from pytest_replay.judging.explain import transcript
 from pytest_replay.judging.explain.alignment import Layout
+from pytest_replay.judging.gates.base import Plan
+from pytest_replay.judging.gates.strict import StrictGate
 from pytest_replay.judging.result import Alignment, Departure, Difference, Effort, Result
-from pytest_replay.judging.verdict import models_of
+from pytest_replay.judging.verdict import Checked, models_of, scored
 
 _NOT_SENT = Finding(unjudged="the calls were stopped before it was done")
 _MOST_LISTED = 5
@@ -31,11 +36,13 @@ def result_of(blank: Result, turns: Sequence[ReplayedTurn]) -> Result:
     # A wrong commit shows in every turn that leads up to it.
     differences = {repr(each): each for _, finding in diverged for each in finding.differences}
     goldens = [recorded.run for recorded in runs]
+    gate, departed = StrictGate(Contract(), Plan(len(runs), len(runs))), {turn.recorded for turn, _ in diverged}
+    # The candidate makes no run of its own. For each recorded run, it matches if it does at every turn.
+    checked = (Checked(Run(), RunDiff({}, 0, each.run, matches=each not in departed)) for each in runs)
+    result = scored(blank, gate, feed(gate, checked, are_stored=True))
     result = replace(
-        blank,
-        verdict="error" if lines else "same",
-        runs=len(runs),
-        diverged_runs=len({turn.recorded for turn, _ in diverged}),
+        result,
+        verdict="error" if lines and result.passed else result.verdict,
         golden_models=tuple(filter(None, models_of(goldens))),
         candidate_models=(blank.candidate,),
         differences=tuple(differences.values()),
@@ -50,7 +57,7 @@ def result_of(blank: Result, turns: Sequence[ReplayedTurn]) -> Result:
     call = turn.recorded.calls[turn.index]
     departure = Departure("proposer", turn.index + 1, described(call.text, call.tool_calls), finding.proposed)
     own = [each for other, found in diverged if other.recorded is turn.recorded for each in found.differences]
-    return _with_alignment(replace(result, verdict="diverged", departure=departure), turns, turn.recorded, own)
+    return _with_alignment(replace(result, departure=departure), turns, turn.recorded, own)
 
 
 def _with_alignment(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pytest_replay.cassette.events import Cassette, Run
@@ -39,8 +39,7 @@ def task_of(cassette: Cassette, golden: Cassette | None, given: Mapping[str, Any
     """`given` holds marker arguments, which win over those that the cassette keeps."""
     arguments, notes = stored_arguments(cassette.marker or (golden.marker if golden else {}), prose=True)
     usable = [run for run in cassette.runs if not run.left_out]
-    own, contract = contract_of(arguments), contract_of({**arguments, **given})
-    contract = replace(contract, tolerances=contract.tolerances.using(reader))
+    own, contract = contract_of(arguments), contract_of({**arguments, **given}).using(reader)
     reader.recall(usable)
     runs = with_commits(usable, contract)
     broke: list[bool] = []

@@ -6,13 +6,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, Literal, TypeVar
 
+from pytest_replay.cassette.events import Run
+from pytest_replay.contract.marker import Contract
+from pytest_replay.judging.diff.distances import Distances
+from pytest_replay.judging.gates.base import Gate, Plan
 from pytest_replay.judging.gates.permutation import interval, p_value, suite_p_value
+from pytest_replay.judging.gates.strict import StrictGate
 from pytest_replay.judging.result import Evidence, Verdict
 from pytest_replay.judging.sample import Matrix, Sample
 
-GateName: TypeAlias = Literal["strict", "statistical"]
 R = TypeVar("R")
 
 # The three checks' shares of a 5% chance of a false alarm. The last is split among the tests.
@@ -21,16 +25,14 @@ SUITE_LEVEL, STEADY_LEVEL, TESTS_LEVEL = 0.019, 0.019, 0.012
 _TOO_NOISY = 0.75
 
 
-@dataclass(frozen=True)
-class Gate:
-    """The suite's settings."""
+_ONE_RUN = "judged strictly, as a golden of one run shows no noise; record five for the statistical gate"
 
-    name: GateName = "strict"
-    max_excess: float = 0.0
-    max_runs: int = 20
 
-    def is_statistical(self, marked: GateName | None) -> bool:
-        return (marked or self.name) == "statistical"
+def start(goldens: Sequence[Run], contract: Contract, plan: Plan) -> Gate:
+    if len(goldens) < 2:
+        return StrictGate(contract, plan, notes=(_ONE_RUN,))
+    limits = {"planned": plan.sample, "tests": plan.peers, "max_runs": plan.max_runs}
+    return Tally(goldens, Distances(contract), max_divergence=contract.max_divergence, **limits)
 
 
 @functools.cache
@@ -49,6 +51,8 @@ class Tally(Generic[R]):
     made once, at a number of runs that is fixed beforehand, so stopping early can never cause a false alarm.
     """
 
+    notes: tuple[str, ...] = ()
+
     def __init__(
         self,
         goldens: Sequence[R],
@@ -59,7 +63,7 @@ class Tally(Generic[R]):
         max_runs: int,
         max_divergence: float = 0,
     ) -> None:
-        self._goldens, self._distance, self._planned = len(goldens), distance, planned
+        self._goldens, self._distance, self.least_runs = len(goldens), distance, planned
         self._max_divergence, self._level = max_divergence, TESTS_LEVEL / tests
         self._horizon = horizon(len(goldens), tests)
         self._last = max(planned, self._horizon) if self._horizon <= max_runs else planned
@@ -75,9 +79,9 @@ class Tally(Generic[R]):
 
     @property
     def wants_more(self) -> bool:
-        if len(self._matches) < self._planned:
+        if len(self._matches) < self.least_runs:
             return True
-        return len(self._matches) < self._last and self._departs(self._planned) and self._is_in_reach(self._matrix)
+        return len(self._matches) < self._last and self._departs(self.least_runs) and self._is_in_reach(self._matrix)
 
     @property
     def verdict(self) -> Verdict:
@@ -88,7 +92,7 @@ class Tally(Generic[R]):
 
     def evidence(self) -> Evidence:
         return Evidence(
-            sample=Sample(self._goldens, self._first(self._planned)),
+            sample=Sample(self._goldens, self._first(self.least_runs)),
             horizon=self._horizon,
             p_value=self._own_p_value(),
             limit=self._limit(),
@@ -122,7 +126,7 @@ class Tally(Generic[R]):
         return self._p_value(self._matrix) if complete else None
 
     def _is_in_reach(self, matrix: Matrix) -> bool:
-        if self._last > self._planned and Sample(self._goldens, matrix).noise >= _TOO_NOISY:
+        if self._last > self.least_runs and Sample(self._goldens, matrix).noise >= _TOO_NOISY:
             return False
         return any(self._p_value(case) <= self._level for case in _best_cases(matrix, self._goldens, self._last))
 

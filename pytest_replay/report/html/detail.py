@@ -64,7 +64,7 @@ def _sections(result: Result) -> Iterator[Html]:
         yield _section("Cause", _diagnosis(result.diagnosis))
     if result.advice:
         yield _section("What to do next", map(advice, result.advice))
-    notes = [*result.notes, *(f"More effort for the same commits: {each}" for each in result.strain)]
+    notes = [*result.notes, *(f"More effort for the same commits: {each}" for each in result.more_effort)]
     notes += [f"Rejected: {cut(line, 400)}" for line in result.rejects[:_MOST_LISTED]]
     notes += [f"And {plural(len(rest), 'more reject')}." for rest in [result.rejects[_MOST_LISTED:]] if rest]
     if notes:

@@ -64,7 +64,7 @@ def _row(results: Sequence[Result], names: Sequence[str]) -> Html:
 def _entry(result: Result) -> Html:
     status = status_of(result)
     places = [*dict.fromkeys(map(place_text, result.differences))]
-    gist = listed(places, 2) or result.message.partition("\n")[0] or ", ".join(result.strain)
+    gist = listed(places, 2) or result.message.partition("\n")[0] or ", ".join(result.more_effort)
     excess = result.evidence.sample.excess if result.evidence else 0
     values = [
         cut(value_text(value), 200)

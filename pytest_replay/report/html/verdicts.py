@@ -88,7 +88,7 @@ def _findings(candidate: CandidateOutcome, reason: str) -> Iterator[Html]:
         first = unjudged[reasons.index(usual)]
         others = f" and {times - 1:,} more" if times > 1 else ""
         yield tag("li", link(first, title(first.id)), f"{others} could not be judged: ", cut(usual, 200).rstrip(":"))
-    if strained := [result for result in candidate.results if result.strain]:
+    if strained := [result for result in candidate.results if result.more_effort]:
         names = with_commas(link(each, title(each.id)) for each in strained[:_MOST_NAMED])
         rest = f" and {len(strained) - _MOST_NAMED:,} more" if strained[_MOST_NAMED:] else ""
         yield tag("li", "The same commits took clearly more effort in ", names, rest, ".")

@@ -146,7 +146,7 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
     yield from _place_lines(groups_of(candidate))
     if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
         yield f"  causes: {', '.join(f'{count} {cause}' for cause, count in causes.most_common())}"
-    yield from _strain_lines([result for result in results if result.strain])
+    yield from _more_effort_lines([result for result in results if result.more_effort])
     if candidate.name != "offline":
         yield from _effort_lines(*candidate.efforts)
     noted: dict[str, list[Result]] = {}
@@ -163,10 +163,10 @@ def _place_lines(groups: Sequence[Group]) -> Iterator[str]:
         yield from (f"    {group.place} in {plural(len(group.found), 'test')}" for group in groups[:_MOST_LISTED])
 
 
-def _strain_lines(results: Sequence[Result]) -> Iterator[str]:
+def _more_effort_lines(results: Sequence[Result]) -> Iterator[str]:
     if results:
         yield f"  warning: the same commits took clearly more effort in {plural(len(results), 'test')}:"
-    yield from (f"    {short_name(result)}: {', '.join(result.strain)}" for result in results[:_MOST_LISTED])
+    yield from (f"    {short_name(result)}: {', '.join(result.more_effort)}" for result in results[:_MOST_LISTED])
     if rest := results[_MOST_LISTED:]:
         yield f"    and {len(rest)} more; a JSON report lists them all"
 

@@ -1,0 +1,119 @@
+"""Judges a stored candidate where there is no test to run, and so no marker but the one in a cassette's header."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.contract.marker import contract_of
+from pytest_replay.contract.prose import ProseReader
+from pytest_replay.contract.stored import stored_arguments, stored_commits
+from pytest_replay.engine.comparison import Goldens, stored_plan
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import Json
+from pytest_replay.judging.commits import classified
+from pytest_replay.judging.gates.base import GateSettings
+from pytest_replay.judging.hand_edits import unedited
+from pytest_replay.judging.result import Result
+from pytest_replay.judging.stored_runs import check_watched, usable_runs, with_commits
+
+_CHOOSE_COMMITS = ("commits", "reads", "http_reads", "rejected")
+_JUDGED = ("same", "unproven", "diverged")
+_CAN_TELL = "To judge these runs by the test's own marker, offline: pytest --replay-from=DIR"
+
+
+def compare_cassettes(
+    golden: Cassette,
+    candidate: Cassette,
+    name: str,
+    given: Mapping[str, Any],
+    gate: str = "strict",
+    peers: int = 1,
+    reader: ProseReader | None = None,
+) -> Result:
+    """`given` holds marker arguments, which win over the stored ones. `peers` is as in a gate's `Plan`."""
+    result = by_stored_marker(golden, candidate, name, given, gate, peers, reader or ProseReader())
+    if reason := result.verdict != "error" and _cannot_tell(golden, candidate, given, result):
+        return Result(golden.test, name, "error", message=reason, advice=(_CAN_TELL,), notes=result.notes)
+    return result
+
+
+def stored_marker(golden: Cassette, candidate: Cassette) -> dict[str, Json]:
+    """The candidate's is the later one. An imported candidate has none."""
+    return candidate.marker if candidate.marker or candidate.candidate else golden.marker
+
+
+def by_stored_marker(
+    golden: Cassette,
+    candidate: Cassette,
+    name: str,
+    given: Mapping[str, Any],
+    gate: str,
+    peers: int,
+    reader: ProseReader,
+) -> Result:
+    """The result by as much of the marker as is stored, even where the rest might change it."""
+    blank, pytest_said = Result(golden.test, name, "same"), candidate.candidate and candidate.candidate.verdict
+    if pytest_said == "unfinished":
+        return replace(blank, verdict="error", message="Its comparison was cut short, so these runs cannot be judged.")
+    try:
+        goldens, runs, notes = _comparable(golden, candidate, given, reader)
+        blank = replace(blank, notes=notes)
+        if result := goldens.at_fault(replace(blank, runs=len(runs))):
+            return result
+        # The runs stored for a test that the swap did not touch may be the golden's own, which show no noise.
+        gate = "strict" if pytest_said == "unaffected" else GateSettings(gate).chosen(goldens.contract.gate)
+        result = goldens.judge(blank, runs, gate, stored_plan(candidate, len(runs), peers), are_stored=True)
+        if (pytest_said, result.verdict) == ("unaffected", "same"):
+            return replace(result, verdict="unaffected")
+        return replace(result, advice=goldens.noise_hint(result, "--gate=statistical"))
+    except ReplayError as error:
+        return Result(golden.test, name, "error", message=str(error))
+
+
+def _comparable(
+    golden: Cassette, candidate: Cassette, given: Mapping[str, Any], reader: ProseReader
+) -> tuple[Goldens, list[Run], tuple[str, ...]]:
+    """Both sides' runs with their commits, and notes on what is left out."""
+    marker = stored_marker(golden, candidate)
+    arguments, notes = stored_arguments(marker, prose=True)
+    if "commits" in given and "rules" not in given and arguments.pop("rules"):
+        notes.append("the marker's rules are left out, as they may name commits other than those chosen here")
+    (old, old_notes), (new, new_notes) = usable_runs(golden, "golden"), usable_runs(candidate, "candidate")
+    reader.recall(new)
+    # Where pytest compared the candidate with this very golden, the candidate's marker is the one that held for both.
+    is_shared = candidate.was_compared_with(golden) and "commits" not in given
+    commits = stored_commits(marker) if is_shared else {}
+    contract = contract_of({**arguments, **commits, **given}).using(reader)
+    if commits:
+        old, new = ([classified(run, contract) for run in side] for side in (old, new))
+    elif is_shared:
+        old, new = ([*map(unedited, side)] for side in (old, new))
+    else:
+        old, new = with_commits(old, contract), with_commits(new, contract)
+        check_watched(old, new, "golden")
+        check_watched(new, old, "candidate")
+    return Goldens(old, contract), new, (*notes, *old_notes, *new_notes)
+
+
+def _cannot_tell(golden: Cassette, candidate: Cassette, given: Mapping[str, Any], result: Result) -> str | None:
+    """Why pytest, with the whole marker, might not give `result`. A user who gives a marker asks something else."""
+    origin = candidate.candidate
+    if origin is None or given.keys() - {"gate"}:
+        return None
+    if origin.broken_rule and result.passed:
+        return f"It cannot be told here whether these runs keep their rules: pytest found {origin.broken_rule} broken."
+    if not candidate.was_compared_with(golden):
+        theirs, ours = ([each.marker.get(key) for key in _CHOOSE_COMMITS] for each in (golden, candidate))
+        if "commits" in golden.marker and "commits" in candidate.marker and theirs != ours:
+            return (
+                "It cannot be told here which commits count: the golden has changed since the candidate was compared, "
+                "and their markers name different ones. Choose them with --commits."
+            )
+    # Under every gate, `same` means that no more runs differed than the marker allows.
+    elif origin.verdict in _JUDGED and (origin.verdict == "same") != (result.verdict == "same"):
+        return (
+            f"It cannot be told here whether these runs pass: pytest found them {origin.verdict}, and by the part of "
+            f"the marker that is stored they would be {result.verdict}."
+        )
+    return None
