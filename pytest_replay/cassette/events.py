@@ -3,8 +3,9 @@
 import base64
 import json
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, TypeVar
 
+from pytest_replay.formats.codec import Float, Int
 from pytest_replay.formats.values import Json
 
 Phase: TypeAlias = Literal["setup", "call", "teardown"]
@@ -37,7 +38,7 @@ class Body:
 class Response:
     """A stored HTTP reply. Status 0 is a connection that failed, and its body says how."""
 
-    status: int
+    status: Int
     headers: dict[str, str] = field(default_factory=dict)
     body: Body = Body()
 
@@ -55,10 +56,10 @@ class ToolCall:
 class Usage:
     """Tokens. `input` includes those read from and written to a cache; `output` includes thinking."""
 
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
+    input: Int = 0
+    output: Int = 0
+    cache_read: Int = 0
+    cache_write: Int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,7 +82,7 @@ class Input(_Event):
     """One event, fed to the application from the run's `log`th log."""
 
     data: Json
-    log: int = 0
+    log: Int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,8 +96,8 @@ class ModelCall(_Event):
     embedding: bool = False
     last: bool = False  # the last reply of its run or event, or one of several that were awaited together
     usage: Usage | None = None
-    usd: float | None = None
-    seconds: float | None = None
+    usd: Float | None = None
+    seconds: Float | None = None
     dialect: str
     url: str
     headers: dict[str, str] = field(default_factory=dict)
@@ -111,8 +112,8 @@ class ToolResult(_Event):
     name: str
     content: str
     is_error: bool = False
-    call: int
-    position: int
+    call: Int
+    position: Int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,7 +136,7 @@ class Exchange(_Event):
     query: dict[str, Json] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     body: Json = None
-    secrets: int = 0
+    secrets: Int = 0
     response: Response
     invented: bool = False
 
@@ -173,6 +174,10 @@ class Reject(_Event):
 
 Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Effect | Commit | Reject
 E = TypeVar("E", bound=Event)
+if TYPE_CHECKING:
+    _Events: TypeAlias = tuple[Event, ...]
+else:  # msgspec refuses a union of dataclasses. It need not know this one, as each event is read from its own line.
+    _Events = tuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,7 +214,7 @@ class Run:
     `trial` and `reward`. Its `failure` is one that it met, such as a provider's, so comparisons leave it out.
     """
 
-    events: tuple[Event, ...] = ()
+    events: _Events = ()
     swap: Swap | None = None
     functions: dict[str, str] = field(default_factory=dict)
     watches: tuple[str, ...] = ()
@@ -218,8 +223,8 @@ class Run:
     failure: str | None = None
     source: str | None = None
     task: str | None = None
-    trial: int | None = None
-    reward: float | None = None
+    trial: Int | None = None
+    reward: Float | None = None
     rulings: dict[str, Ruling] = field(default_factory=dict)  # in a stored candidate, by a digest of the question
 
     @property
@@ -260,7 +265,7 @@ class Origin:
     golden: str
     golden_digest: str
     verdict: str
-    planned: int | None = None  # how many of its runs were made whatever the earlier ones showed
+    planned: Int | None = None  # how many of its runs were made whatever the earlier ones showed
     broken_rule: str | None = None
 
 

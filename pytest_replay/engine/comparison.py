@@ -44,12 +44,13 @@ class Goldens:
     runs: Sequence[Run]
     contract: Contract
 
-    def at_fault(self, blank: Result) -> Result | None:
-        """The result where a golden run itself breaks a rule. No candidate is then compared with it."""
-        for number, run in enumerate(self.runs, 1):
+    def at_fault(self, result: Result) -> Result | None:
+        """What takes the place of `result` where a golden run breaks a rule, and the candidate's runs do no worse."""
+        for number, run in enumerate(() if result.broken_rule or result.verdict == "failed" else self.runs, 1):
             if broken := broken_rules(run, self.contract):
                 which = f"Run {number} of the golden" if len(self.runs) > 1 else "The golden itself"
-                return replace(blank, verdict="diverged", message=f"{which} breaks a rule.", differences=tuple(broken))
+                blank = Result(result.id, result.candidate, "diverged", result.runs, notes=result.notes)
+                return replace(blank, message=f"{which} breaks a rule.", differences=tuple(broken))
         return None
 
     def judge(self, blank: Result, runs: Iterable[Run], gate: str, plan: Plan, *, are_stored: bool) -> Result:

@@ -59,11 +59,10 @@ def by_stored_marker(
     try:
         goldens, runs, notes = _comparable(golden, candidate, given, reader)
         blank = replace(blank, notes=notes)
-        if result := goldens.at_fault(replace(blank, runs=len(runs))):
-            return result
         # The runs stored for a test that the swap did not touch may be the golden's own, which show no noise.
         gate = "strict" if pytest_said == "unaffected" else GateSettings(gate).chosen(goldens.contract.gate)
         result = goldens.judge(blank, runs, gate, stored_plan(candidate, len(runs), peers), are_stored=True)
+        result = goldens.at_fault(result) or result
         if (pytest_said, result.verdict) == ("unaffected", "same"):
             return replace(result, verdict="unaffected")
         return replace(result, advice=goldens.noise_hint(result, "--gate=statistical"))

@@ -119,9 +119,12 @@ class Trial:
         self._runs.check_watched(unwatched)
         if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
             raise ReplayError(reason)
-        blank = self._runs.blank("diverged", advice=self._advice.remedy("replace_golden"))
-        if result := not self._settings.accept and self._judge.at_fault(blank):
-            raise Decided(result)
+        if self._settings.mode != "from":  # stored runs cost nothing to judge, so their own faults come first
+            self._check_golden_rules(self._runs.blank("same"))
+
+    def _check_golden_rules(self, result: Result) -> None:
+        if at_fault := not self._settings.accept and self._judge.at_fault(result):
+            raise Decided(replace(at_fault, advice=self._advice.remedy("replace_golden")))
 
     # The modes
 
@@ -225,6 +228,7 @@ class Trial:
             self._runs.stop("error", str(error), self._advice.remedy("compare_live"))
         cassette = format.loads(*stored)
         if cassette.candidate and cassette.candidate.verdict == "unaffected" and (result := self._unaffected()):
+            self._check_golden_rules(result)
             return result
         if self._settings.accept and not self._settings.runs and len(cassette.runs) < len(self._goldens):
             raise ReplayError(
@@ -234,7 +238,7 @@ class Trial:
         self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
         plan = stored_plan(cassette, len(cassette.runs[: self._settings.runs]), self._peers)
         setups = (self._runs.offline_setup(run, most_calls(self._goldens)) for run in cassette.runs)
-        result = self._compared(setups, plan, [])
+        self._check_golden_rules(result := self._compared(setups, plan, []))
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
     # What becomes of the runs

@@ -1,6 +1,5 @@
 """A file's records, whether it is JSON, JSON Lines, YAML, TOML or CSV. JSON Lines and CSV are streamed."""
 
-import codecs
 import csv
 import io
 import itertools
@@ -8,12 +7,14 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
+from pytest_replay.formats.bad_file import BadFile
 from pytest_replay.formats.json_records import Broken, Records, finite_or_none, json_records, within_depth
 from pytest_replay.formats.rows.cells import long_cells
+from pytest_replay.formats.text import LFS_POINTER, encoding_of
 from pytest_replay.formats.unpack import opened
 from pytest_replay.formats.values import Json
 
@@ -28,23 +29,24 @@ _LONG_TOML_KEY = re.compile(rf"^[ \t\[]*+(?:{_TOML_KEY}[ \t]*+\.[ \t]*+){{{limit
 def read_records(path: Path) -> Records:
     """Each record with its place. Raises ReplayError for a file that cannot be read at all."""
     try:
-        with opened(path) as raw:
-            encoding = _encoding(raw.read(4))
-            raw.seek(0)
-            with io.TextIOWrapper(raw, encoding, errors="surrogateescape") as file:
-                yield from _records(file, path)
+        with opened(path) as raw, io.TextIOWrapper(raw, encoding_of(_start(raw)), errors="surrogateescape") as file:
+            yield from _records(file, path)
     except OSError as error:
         raise ReplayError(f"cannot be read: {error.strerror or error}") from None
+    except BadFile as error:
+        raise ReplayError(f"line {error.line}: {error.cause}") from None
     except UnicodeError as error:
         raise ReplayError(f"the text is damaged ({error})") from None
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return {(False, True): "utf-16-le", (True, False): "utf-16-be"}.get(
-        (start[0:1] == start[2:3] == b"\0", start[1:2] == start[3:4] == b"\0"), "utf-8-sig"
-    )
+def _start(raw: IO[bytes]) -> bytes:
+    """The file's first bytes, without a character that is cut in two. Each step is whole in UTF-16 and UTF-32 too."""
+    start = raw.read(_START)
+    raw.seek(0)
+    end = len(start)
+    while not start[max(end - 4, 0) : end].isascii():
+        end = max(end - 4, 0)
+    return start[:end]
 
 
 def _records(file: TextIO, path: Path) -> Records:
@@ -52,7 +54,7 @@ def _records(file: TextIO, path: Path) -> Records:
     file.seek(0)
     if not start.strip():
         raise ReplayError("the file is empty")
-    if start.startswith("version https://git-lfs"):
+    if start.startswith(LFS_POINTER):
         raise ReplayError("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
     if "\0" in start:
         raise ReplayError("this is binary data, not text")
@@ -66,10 +68,10 @@ def _records(file: TextIO, path: Path) -> Records:
     elif start.lstrip()[0] in "[{" or _JSON_IN_WRAPPING.match(start):
         yield from json_records(_whole(file, path, limits.DOCUMENT))
     else:
-        from pytest_replay.formats.plain_yaml import load_yaml
+        from pytest_replay.formats.yaml_values import yaml_documents  # PyYAML is slow to import
 
-        for document in load_yaml(_whole(file, path, limits.YAML_DOCUMENT)):
-            yield from (("", within_depth(item)) for item in (document if isinstance(document, list) else [document]))
+        for document, _ in yaml_documents(_whole(file, path, limits.YAML_DOCUMENT), typed=False):
+            yield from (("", item) for item in (document if isinstance(document, list) else [document]))
 
 
 def _whole(file: TextIO, path: Path, limit: limits.SizeLimit) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from pytest_replay.formats.codec import Float, Int
 from pytest_replay.formats.values import Json
 from pytest_replay.judging.sample import Sample
 
@@ -51,7 +52,7 @@ class Departure:
     """The first step at which a run left the golden, as each of the two took it."""
 
     stage: Stage
-    call: int
+    call: Int
     golden: str
     candidate: str
     event: str | None = None
@@ -64,9 +65,9 @@ class Cell:
     kind: StepKind
     name: str = ""
     text: str = ""
-    call: int = 0  # the model call that it belongs to, numbered as in `Departure`
-    before: int = 0
-    after: int = 0
+    call: Int = 0  # the model call that it belongs to, numbered as in `Departure`
+    before: Int = 0
+    after: Int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +88,9 @@ class Alignment:
     """A golden run beside a candidate run, each numbered from 1. Where there is a departure, one row `departs`."""
 
     rows: tuple[Row, ...] = ()
-    golden_run: int = 1
-    golden_runs: int = 1
-    candidate_run: int = 1
+    golden_run: Int = 1
+    golden_runs: Int = 1
+    candidate_run: Int = 1
     by_turn: bool = False  # the candidate made no run of its own: at each turn it was given the golden's history
 
 
@@ -97,11 +98,11 @@ class Alignment:
 class Effort:
     """What an average run took. `tokens` and `usd` are None where they are unknown."""
 
-    calls: float = 0
-    rejects: float = 0
-    tokens: float | None = None
-    seconds: float = 0
-    usd: float | None = None
+    calls: Float = 0
+    rejects: Float = 0
+    tokens: Float | None = None
+    seconds: Float = 0
+    usd: Float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,8 +110,8 @@ class Evidence:
     """What the statistical gate saw of one test. `sample` holds the runs that count for the suite."""
 
     sample: Sample
-    horizon: int
-    p_value: float | None = None  # of the test's own check, where it got as far as the horizon
+    horizon: Int
+    p_value: Float | None = None  # of the test's own check, where it got as far as the horizon
     limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, though every run differed
     cut_short: bool = False  # the stored runs ended while its own check could still have failed
 
@@ -120,8 +121,8 @@ class Reruns:
     """A diagnosis's runs on one model and prompt. `error` is why there are no more of them."""
 
     label: str
-    runs: int = 0
-    departed: int = 0
+    runs: Int = 0
+    departed: Int = 0
     error: str | None = None
 
 
@@ -156,7 +157,7 @@ class Gap:
 class Audit:
     """`gaps` holds the first of each kind."""
 
-    seeded: int
+    seeded: Int
     gaps: tuple[Gap, ...] = ()
     unaudited: tuple[str, ...] = ()
 
@@ -168,14 +169,14 @@ class Result:
     id: str
     candidate: str
     verdict: Verdict
-    runs: int = 0
-    diverged_runs: int = 0
+    runs: Int = 0
+    diverged_runs: Int = 0
     golden_models: tuple[str, ...] = ()
     candidate_models: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
     departure: Departure | None = None
     alignment: Alignment | None = None  # None where nothing was compared, and for an offline replay that passes
-    events: int = 0
+    events: Int = 0
     differing_events: tuple[str, ...] = ()
     rejects: tuple[str, ...] = ()
     golden_effort: Effort | None = None

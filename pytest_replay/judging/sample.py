@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from pytest_replay.formats.codec import Float, Int
+
 # Row i, column j: how far run j is from run i, were i golden. The golden runs come first.
-Matrix: TypeAlias = tuple[tuple[float, ...], ...]
+Matrix: TypeAlias = tuple[tuple[Float, ...], ...]
 
 
 @dataclass(frozen=True)
 class Sample:
     """One test's runs: at least two golden ones, and then the candidate's."""
 
-    goldens: int
+    goldens: Int
     distances: Matrix
 
     @property

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, fields, is_dataclass, replace
 
 from pytest_replay.cassette.redaction.scrubber import Scrubber
-from pytest_replay.formats.codec import from_data
+from pytest_replay.formats.codec import Float, Int, from_data
 from pytest_replay.formats.values import Json
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, checked
 from pytest_replay.judging.result import Result
@@ -36,8 +36,8 @@ def report_data(outcome: Outcome) -> dict[str, Json]:
 class _Named:
     name: str
     unfinished: str | None = None
-    skipped: int = 0
-    other_failures: int = 0
+    skipped: Int = 0
+    other_failures: Int = 0
     advice: tuple[str, ...] = ()
 
 
@@ -47,7 +47,7 @@ class _Report:
 
     candidates: tuple[_Named, ...]
     tests: tuple[dict[str, Json], ...]
-    max_excess: float = 0
+    max_excess: Float = 0
     shard: Shard | None = None
 
 

@@ -43,6 +43,9 @@ def test_text_is_the_same_however_it_was_saved(encoding, newline):
     [
         ("", "utf-8"),
         ("„Gruß“ äöüß", "cp1252"),
+        ("it’s €5 São it’s", "cp1252"),
+        ("½ , Åsa £3", "utf-16-be"),
+        ('<meta charset="windows-1252"> café ── 😀', "utf-8"),
         ("Верните деньги за заказ 1042\n", "utf-16-le"),
         ("<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\n", "utf-8"),
     ],

@@ -131,3 +131,17 @@ def test_secrets_are_scrubbed_from_events_names_and_failures(read):
         written = format.dumps(read(content).cassettes[0]).decode()
         assert "[secret]" in written
         assert key not in written and "b2b2" not in written.lower()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-32"])
+def test_a_recording_is_read_like_a_log_that_was_saved_the_same_way(read, encoding):
+    call = "{name: pay, arguments: {to: José, code: 007, ref: 12e3, ok: NO}}"
+    [run] = read(f"messages: [{{role: assistant, tool_calls: [{call}]}}]\n".encode(encoding)).runs
+    assert run.commits[0].fields == {"to": "José", "code": "007", "ref": "12e3", "ok": "NO"}
+
+
+def test_a_letter_that_the_first_read_cuts_in_two_does_not_change_the_encoding(read):
+    for padding in range(4):
+        said = [{"role": "user", "content": "x" * padding}, {"role": "assistant", "content": "é€" * 30_000}]
+        content = json.dumps({"messages": said}, ensure_ascii=False)
+        assert read(content).runs[0].chats[0].text.endswith("é€")

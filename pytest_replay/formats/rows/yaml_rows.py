@@ -1,40 +1,14 @@
-"""Rows from YAML.
+"""Rows from YAML."""
 
-Values are built from the parser's events. PyYAML's loaders would turn NO into false and 1:30 into 90,
-drop duplicate keys, and put no bound on aliases or depth.
-"""
+from collections.abc import Callable
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any
-
-import yaml
-
-from pytest_replay.formats import limits
-from pytest_replay.formats.bad_file import BadFile, line_at, over, quoted
 from pytest_replay.formats.rows.shape import not_a_row, rows_in
-from pytest_replay.formats.values import Json, Place, parse
-
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_WORDS: dict[str, Json] = {"~": None} | {
-    spelling: value
-    for word, value in {"true": True, "false": False, "null": None}.items()
-    for spelling in (word, word.title(), word.upper())
-}
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-_HASH_NUMBER = re.compile(r" #\d+")
-_HARMLESS_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))}
+from pytest_replay.formats.values import Json, Place
+from pytest_replay.formats.yaml_values import yaml_documents
 
 
 def read_yaml(text: str, key: str) -> list[dict[str, Json]]:
-    if bad := yaml.reader.Reader.NON_PRINTABLE.search(text):
-        cause = f"YAML does not allow the character {bad[0]!r}. Delete it, or escape it in double quotes."
-        raise BadFile(line_at(text, bad.start()), cause)
-    try:
-        documents = list(_Builder(text).documents())
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_fault(error) from None
+    documents = yaml_documents(text, typed=True)
     rows = []
     for document, lines in documents:
         if len(documents) == 1 or isinstance(document, list):
@@ -49,123 +23,3 @@ def read_yaml(text: str, key: str) -> list[dict[str, Json]]:
 def _line_finder(lines: dict[Place, int]) -> Callable[[Place], int]:
     # What came through an alias has no line of its own.
     return lambda place: lines.get(place, lines[()])
-
-
-def _syntax_fault(error: yaml.MarkedYAMLError) -> BadFile:
-    # The scanner notices an unclosed quote or a missing colon late, but knows where it began.
-    began = error.context_mark if "quoted scalar" in str(error.context) or "simple key" in str(error.context) else None
-    mark = began or error.problem_mark
-    problem = ", ".join(filter(None, (error.context, error.problem)))
-    advice = "Indent with spaces, close each quote and bracket, and quote text that holds ': '."
-    return BadFile(mark.line + 1 if mark else 1, f"bad YAML ({problem}). {advice}")
-
-
-class _Builder:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._events: Iterator[Any] = yaml.parse(text, _PARSER)
-        self._anchors: dict[str, Json] = {}
-        self._lines: dict[Place, int] = {}
-        # Enough for defaults shared by every row, while reading stays linear in the file's size.
-        self._copies_left = limits.ALIASES.allowance(len(text))
-
-    def documents(self) -> Iterator[tuple[Json, dict[Place, int]]]:
-        """Each document that is not empty, with the line of every value that could be a row."""
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                self._anchors, self._lines = {}, {}
-                root = next(self._events)
-                if not _is_blank(root):
-                    yield self._value(root, ()), self._lines
-
-    def _value(self, event: Any, place: Place) -> Json:
-        line = _line(event)
-        if len(place) <= 2:
-            self._lines[place] = line
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                cause = f"*{event.anchor} refers to no finished anchor above it."
-                raise BadFile(line, f"{cause} Define &{event.anchor} first, or quote the text.")
-            return self._copy(self._anchors[event.anchor], len(place), line)
-        if event.tag not in _HARMLESS_TAGS:
-            tag = event.tag.replace("tag:yaml.org,2002:", "!!")
-            raise BadFile(line, f"the tag {quoted(tag)} is not supported. Delete it, or quote the text.")
-        if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
-        else:
-            _check_depth(len(place), line)
-            if isinstance(event, yaml.MappingStartEvent):
-                value = self._mapping(place, flow=bool(event.flow_style))
-            else:
-                value = [self._value(item, (*place, index)) for index, item in enumerate(self._children())]
-        if event.anchor:
-            self._anchors[event.anchor] = value
-        return value
-
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _scalar(self, event: Any) -> Json:
-        text = event.value
-        if event.style or event.tag:
-            return text
-        if text in _WORDS:
-            return _WORDS[text]
-        if _NUMBER.fullmatch(text):
-            # What overflows is an id such as 12e45678.
-            with suppress(ValueError):
-                return parse(text)
-        if cut := _HASH_NUMBER.match(self._text, event.end_mark.index):
-            cause = f"YAML would drop {quoted(cut[0].strip())} and the rest of the line as a comment."
-            raise BadFile(event.end_mark.line + 1, f"{cause} Quote the text, or put a space after the '#'.")
-        return text or None
-
-    def _mapping(self, place: Place, *, flow: bool) -> dict[str, Json]:
-        own: dict[str, Json] = {}
-        merged: dict[str, Json] = {}
-        for key in self._children():
-            line = _line(key)
-            if not isinstance(key, yaml.ScalarEvent) or key.tag not in _HARMLESS_TAGS:
-                raise BadFile(line, "a key must be plain text. If this is text such as {{name}}, quote it.")
-            if key.value in own:
-                raise BadFile(line, f"duplicate key {quoted(key.value)}. Keep one, or start a new row with '- '.")
-            event = next(self._events)
-            if flow and _is_blank(event):
-                cause = f"{quoted(key.value)} has no value."
-                raise BadFile(line, f"{cause} Inside braces, quote text that holds a comma, and spell out null.")
-            value = self._value(event, (*place, key.value))
-            if key.value != "<<" or key.style:
-                own[key.value] = value
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise BadFile(line, "'<<' merges only objects. Point it at one, or quote the key.")
-                for name, item in source.items():
-                    merged.setdefault(name, item)
-        return merged | own
-
-    def _copy(self, value: Json, depth: int, line: int) -> Json:
-        """Rows must share nothing, or a consumer that edits one would change the next."""
-        self._copies_left -= 1 + (len(value) // 100 if isinstance(value, str) else 0)
-        if self._copies_left < 0:
-            raise over(limits.ALIASES, line)
-        if not isinstance(value, dict | list):
-            return value
-        _check_depth(depth, line)
-        if isinstance(value, list):
-            return [self._copy(item, depth + 1, line) for item in value]
-        return {self._copy(key, depth, line): self._copy(item, depth + 1, line) for key, item in value.items()}
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
-def _is_blank(event: Any) -> bool:
-    return isinstance(event, yaml.ScalarEvent) and not (event.value or event.style or event.tag)
-
-
-def _check_depth(depth: int, line: int) -> None:
-    if depth >= limits.NESTING.most:
-        raise over(limits.NESTING, line)
