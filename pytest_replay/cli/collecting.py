@@ -20,7 +20,7 @@ def collected(plugin: str, arguments: Sequence[str]) -> Json:
         listing = Path(scratch, "tests.json")
         plugins = ["-p", "replay_divergence", "-p", f"pytest_replay.plugin.{plugin}"]
         command = [sys.executable, "-m", "pytest", "--collect-only", "-qq", *plugins, *arguments]
-        environment = {**os.environ, "PYTEST_REPLAY_INVENTORY": str(listing)}
+        environment = {**os.environ, "PYTEST_REPLAY_LISTING": str(listing)}
         done = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )

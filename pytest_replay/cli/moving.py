@@ -16,7 +16,7 @@ _SUFFIXES = ("", ".yaml", ".yml", ".json", ".toml", ".yaml.gz")
 
 def suite_runs(selection: Sequence[str], reader: FileReader) -> Iterator[tuple[Path, Run]]:
     """pytest is asked, as a cassette's name has lost some characters of its test's."""
-    tests, lacking = collected("inventory", selection), []
+    tests, lacking = collected("list_vcr_cassettes", selection), []
     moved = 0
     for test in tests:
         forms = (Path(name + suffix) for name in test["cassettes"] for suffix in _SUFFIXES)

@@ -1,4 +1,4 @@
-"""Tells what only looks from what acts."""
+"""Tells reads from writes, among tools and HTTP requests."""
 
 import fnmatch
 import re

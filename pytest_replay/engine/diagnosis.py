@@ -68,7 +68,7 @@ class Diagnoser:
         return self._explained(cause, golden, (golden.counts, candidate.counts))
 
     def _unchanged(self, golden: _Side) -> Diagnosis:
-        """Both sides are one. The failure itself shows that it comes, so a run that matches shows that it goes."""
+        """For a candidate that is the golden's own model and prompt. It failed once, so any match shows variance."""
         counts = replace(self._rerun(golden), label="the golden's model and prompt, unchanged")
         cause: Cause = "variance" if counts.departed < counts.runs else "inconclusive" if counts.error else "functional"
         return self._explained(cause, golden, (counts,))
@@ -109,7 +109,7 @@ class Diagnoser:
         return Diagnosis(cause, finding, self._advice.steady_it(len(self._goldens)), counts)
 
     def _without_golden_model(self, counts: tuple[Reruns, ...]) -> Diagnosis:
-        """A model that is retired has left its replies, and those can still test today's code."""
+        """The golden's model may be retired, but its recorded replies can still test today's code."""
         stored = _Side(self._runs.offline_setup(self._goldens[0]), Reruns("the golden's stored replies"))
         replayed = self._rerun(stored, 1)
         counts = (*counts, replayed) if replayed.runs else counts
@@ -144,6 +144,6 @@ class Diagnoser:
         return side.counts
 
     def _never_repeats(self, runs: Sequence[Run]) -> bool:
-        """Such a test leaves the golden on every run, with nothing changed."""
+        """Whether no two runs agree. Such a test differs from its golden every time, with nothing changed."""
         distance = Distances(self._contract)
         return all(not a.failure and distance(a, b) for i, a in enumerate(runs) for b in runs[:i])

@@ -1,4 +1,4 @@
-"""The swaps that put today's application back on the model and the system prompt of a golden run."""
+"""Works out the swap that gives today's application a golden run's model and system prompt again."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -28,7 +28,7 @@ class Skipped(Exception):
 
 
 class Decided(Exception):
-    """Ends a trial early. Going live cures a stale result only if it is `curable`."""
+    """Ends a trial early with `result`. If that is `curable`, it is stale only offline, and a live run may follow."""
 
     def __init__(self, result: Result, curable: bool = False) -> None:
         self.result, self.curable = result, curable
@@ -104,7 +104,7 @@ class RunMaker:
             raise ReplayError("the test ran, and then skipped itself when it was run again") from None
 
     def _check_retried(self, run: Run, failure: str) -> None:
-        """A cassette keeps no failed call, so a run that met one counts only if it goes the same way without."""
+        """A cassette stores no failed call, so a run that had one counts only if it replays the same without it."""
         if reason := self._unlike_its_replay(run):
             raise ReplayError(
                 f"{failure}\nThe application went on, but this run does not replay without that failure, so it "

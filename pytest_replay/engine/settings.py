@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple
 
 from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.contract.functions import Target
@@ -57,7 +57,12 @@ class Settings:
         return (path.relative_to(self.here) if path.is_relative_to(self.here) else path).as_posix()
 
 
-Key: TypeAlias = tuple[str, str, str]  # a test's file from the root, its cassette's name, and the candidate
+class CassetteKey(NamedTuple):
+    """Names a test's cassettes without a path to write to."""
+
+    module: str  # the test's file, from the root
+    name: str  # of its cassettes' files
+    candidate: str
 
 
 @dataclass(frozen=True)
@@ -71,4 +76,4 @@ class Marked:
     golden: Path
     place: Path  # of its cassette within a folder that holds the whole suite's
     candidate: Candidate
-    key: Key
+    key: CassetteKey

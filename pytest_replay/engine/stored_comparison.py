@@ -14,7 +14,7 @@ from pytest_replay.formats.values import Json
 from pytest_replay.judging.commits import classified
 from pytest_replay.judging.gates.base import GateSettings
 from pytest_replay.judging.hand_edits import unedited
-from pytest_replay.judging.result import Result
+from pytest_replay.judging.result import UNFINISHED, Result
 from pytest_replay.judging.stored_runs import check_watched, usable_runs, with_commits
 
 _CHOOSE_COMMITS = ("commits", "reads", "http_reads", "rejected")
@@ -54,7 +54,7 @@ def by_stored_marker(
 ) -> Result:
     """The result by as much of the marker as is stored, even where the rest might change it."""
     blank, pytest_said = Result(golden.test, name, "same"), candidate.candidate and candidate.candidate.verdict
-    if pytest_said == "unfinished":
+    if pytest_said == UNFINISHED:
         return replace(blank, verdict="error", message="Its comparison was cut short, so these runs cannot be judged.")
     try:
         goldens, runs, notes = _comparable(golden, candidate, given, reader)

@@ -15,7 +15,7 @@ from pytest_replay.engine.prose import ProseModels
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
 from pytest_replay.engine.settings import Marked, Settings
 from pytest_replay.engine.store.saving import Saver
-from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.engine.store.suite_files import Store
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import canonical
 from pytest_replay.judging.commits import classified
@@ -37,17 +37,17 @@ class Trial:
         self,
         test: Marked,
         settings: Settings,
-        tree: SuiteFiles,
+        store: Store,
         execute: Callable[[Setup], Captured],
         peers: int,
         advice: Adviser,
     ) -> None:
         self._prose = ProseModels(test.contract, settings.network)
         test = replace(test, contract=self._prose.contract)
-        self._test, self._settings, self._tree, self._peers = test, settings, tree, peers
+        self._test, self._settings, self._store, self._peers = test, settings, store, peers
         self._contract, self._swap = test.contract, test.candidate.swap
         self._advice, self._runs = advice, RunMaker(test, settings, execute, self._prose.callers, advice)
-        self._keeper = Saver(test, tree)
+        self._saver = Saver(test, store)
         self._goldens: list[Run] = []
         self._live_runs: list[Run] = []
         self._replayed: list[Run] = []
@@ -79,9 +79,9 @@ class Trial:
 
     def _by_mode(self) -> Result:
         mode, name = self._settings.mode, self._settings.shown(self._test.golden)
-        self._tree.begin(self._test.key)
+        self._store.begin(self._test.key)
         try:
-            if (content := self._tree.golden(self._test.key)) is not None:
+            if (content := self._store.golden(self._test.key)) is not None:
                 self._take_goldens(format.loads(content, name).runs)
         except format.Intact:  # recording again would lose runs that are only out of reach
             raise
@@ -133,7 +133,7 @@ class Trial:
         runs: list[Run] = []
         for _ in range(wanted):
             with suppress(ReplayError):  # a recording needs only its golden written
-                self._keeper.unfinished(runs)
+                self._saver.unfinished(runs)
             # Only the first run really writes. The others meet the world that it recorded.
             setup = self._runs.setup(COMPARING if runs else RECORDING, list(runs), self._swap)
             runs.append(run := self._runs.make(setup, runs[:1]))
@@ -173,14 +173,14 @@ class Trial:
         return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.remedy("accept_offline"))
 
     def _unaffected(self) -> Result | None:
-        """None where the swap does touch today's requests: the application has adopted an earlier swap."""
+        """For a swap that changes none of the golden's requests. None if it does change today's, which may differ."""
         result = replace(self._offline(fill_in=False), touched=False)
         if touches(self._swap, self._replayed):
             return None
         if result.verdict != "same":
             return result
         if self._settings.mode != "from":
-            self._keeper.candidate(self._goldens, "unaffected")
+            self._saver.candidate(self._goldens, "unaffected")
         return replace(result, verdict="unaffected")
 
     def _live(self) -> Result:
@@ -198,13 +198,13 @@ class Trial:
             return self._compare_live(planned)
         except BaseException:
             with suppress(ReplayError):  # the first fault is the one to report
-                self._keep_unfinished()
+                self._save_unfinished()
             raise
 
     def _live_setups(self) -> Iterator[Setup]:
         setup = self._runs.live_setup(self._goldens, self._swap)
         while True:
-            self._keep_unfinished()
+            self._save_unfinished()
             yield setup
 
     def _compare_live(self, planned: int) -> Result:
@@ -218,12 +218,12 @@ class Trial:
             )
         if result.verdict != "recorded":
             planned = result.evidence.sample.runs if result.evidence else 1
-            self._keeper.candidate(self._prose.with_rulings(runs), result.verdict, planned, result.broken_rule)
+            self._saver.candidate(self._prose.with_rulings(runs), result.verdict, planned, result.broken_rule)
         return self._with_accept_advice(result, runs)
 
     def _from_store(self) -> Result:
         try:
-            stored = self._tree.stored(self._test.key, self._test.id)
+            stored = self._store.stored(self._test.key, self._test.id)
         except ReplayError as error:
             self._runs.stop("error", str(error), self._advice.remedy("compare_live"))
         cassette = format.loads(*stored)
@@ -263,7 +263,7 @@ class Trial:
         return self._make_golden(runs[: plan.runs], result) if settings.accept and not result.broken_rule else result
 
     def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
-        accept = self._advice.accept(enough_runs=len(runs) >= len(self._goldens), has_rivals=self._keeper.has_rivals)
+        accept = self._advice.accept(enough_runs=len(runs) >= len(self._goldens), has_rivals=self._saver.has_rivals)
         if result.verdict == "same" and self._was_stale:
             return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted. {accept[0]}"))
         if result.verdict != "diverged" or result.advice:
@@ -275,7 +275,7 @@ class Trial:
         return replace(result, advice=hint + self._advice.remedy("allow_empty") * is_empty + accept)
 
     def _make_golden(self, runs: list[Run], result: Result) -> Result:
-        return self._keeper.golden(runs, result, len(self._goldens))
+        return self._saver.golden(runs, result, len(self._goldens))
 
-    def _keep_unfinished(self) -> None:
-        self._keeper.unfinished(self._prose.with_rulings(self._live_runs))
+    def _save_unfinished(self) -> None:
+        self._saver.unfinished(self._prose.with_rulings(self._live_runs))

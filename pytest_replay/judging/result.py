@@ -24,6 +24,7 @@ STAGES: dict[Stage, str] = {
     "verifier": "on the same proposal, the code decided otherwise",
     "commit": "the same accepted proposal led to another write",
 }
+UNFINISHED = "unfinished"  # stands for the verdict of a stored candidate whose comparison was cut short
 PASSING: tuple[Verdict, ...] = ("recorded", "same", "unproven", "unaffected")
 WORST_FIRST: tuple[Verdict, ...] = ("diverged", "failed", "error", "stale", "unrecorded", "unproven")
 

@@ -14,7 +14,7 @@ from pytest_replay.contract.functions import Target, target_of
 from pytest_replay.contract.marker import Contract, contract_of
 from pytest_replay.contract.prose import Similar
 from pytest_replay.engine.candidates import Candidate
-from pytest_replay.engine.settings import Marked, Settings
+from pytest_replay.engine.settings import CassetteKey, Marked, Settings
 from pytest_replay.engine.store.suite_files import paths_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.rows.reading import read_rows
@@ -114,7 +114,7 @@ class Collection:
         module = Path(os.path.relpath(item.path, item.config.rootpath)).as_posix()
         golden, place = paths_of(settings, module, name)
         argument = self._scrub("::".join([settings.shown(Path(os.path.normpath(settings.root / module))), *inside]))
-        key = (module, name, candidate.name)
+        key = CassetteKey(module, name, candidate.name)
         return Marked(test, argument, contract, functions, golden, place, candidate, key)
 
 

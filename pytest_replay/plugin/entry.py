@@ -7,7 +7,7 @@ import threading
 from collections.abc import Generator
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from pytest_replay.plugin.interrupts import Interrupts
     from pytest_replay.plugin.runner import Runner
     from pytest_replay.plugin.suite import Suite
-    from pytest_replay.plugin.xdist.link import Controller, Workers
+    from pytest_replay.plugin.xdist.controller import Workers
+    from pytest_replay.plugin.xdist.remote_hub import RemoteHub
+    from pytest_replay.plugin.xdist.worker import Controller
     from pytest_replay.session.handle import ReplayRun
 
 _NAME = "replay_divergence_session"
@@ -72,13 +74,13 @@ class _Plugin:
         self._config = config
         self._chosen = options.given(config)["options"]
         self._controller: Controller | None = None  # in an xdist worker
-        self._woken: tuple[Settings, Hub] | None = None
+        self._loaded: tuple[Settings, Hub | RemoteHub] | None = None
         self._failed: list[pytest.TestReport] = []
-        self._waking = threading.Lock()
+        self._loading = threading.Lock()
 
     def start(self) -> None:
         if channel := getattr(self._config, "workerinput", {}).pop("replay_channel", None):
-            from pytest_replay.plugin.xdist.link import Controller
+            from pytest_replay.plugin.xdist.worker import Controller
 
             self._controller = Controller(channel, self.interrupts.request)
         elif self._has_options and not self._config.option.help:
@@ -90,31 +92,36 @@ class _Plugin:
 
     @property
     def _has_suite(self) -> bool:
-        return self._woken is not None and self._controller is None
+        return self._loaded is not None and self._controller is None
 
-    def _wake(self) -> tuple["Settings", "Hub"]:
+    def _load(self) -> tuple["Settings", "Hub | RemoteHub"]:
         """A worker's first call may do it, from one of execnet's threads."""
         from pytest_replay.plugin.hub import Hub
         from pytest_replay.plugin.settings import settings_of
+        from pytest_replay.plugin.xdist.remote_hub import RemoteHub
         from pytest_replay.upstream.live.budget import Ledger
 
-        with self._waking:
-            if self._woken is None and self._controller:
-                desk = self._controller.desk()
-                self._woken = settings_of(self._config, desk.ledger), desk
-            elif self._woken is None:
+        with self._loading:
+            if self._loaded is None and self._controller:
+                hub = RemoteHub(self._controller)
+                self._loaded = settings_of(self._config, hub.ledger), hub
+            elif self._loaded is None:
                 settings = settings_of(self._config, ledger := Ledger())
-                self._woken = settings, Hub(self._config, settings, ledger)
-            return self._woken
+                self._loaded = settings, Hub(self._config, settings, ledger)
+            return self._loaded
 
     @property
-    def desk(self) -> "Hub":
-        return (self._woken or self._wake())[1]
+    def hub(self) -> "Hub | RemoteHub":
+        return (self._loaded or self._load())[1]
+
+    def _own_hub(self) -> "Hub":
+        """In the process that the user started."""
+        return cast("Hub", self.hub)
 
     @cached_property
     def settings(self) -> "Settings":
         self._config.pluginmanager.register(_Extensions(self._config))
-        return self._wake()[0]
+        return self._load()[0]
 
     @cached_property
     def collection(self) -> "Collection":
@@ -126,14 +133,14 @@ class _Plugin:
     def suite(self) -> "Suite":
         from pytest_replay.plugin.suite import Suite
 
-        self._config.pluginmanager.register(suite := Suite(self._config, self.settings, self.desk))
+        self._config.pluginmanager.register(suite := Suite(self._config, self.settings, self._own_hub()))
         return suite
 
     @cached_property
     def runner(self) -> "Runner":
         from pytest_replay.plugin.runner import Runner
 
-        runner = Runner(self.settings, self.collection, self.desk, self.interrupts)
+        runner = Runner(self.settings, self.collection, self.hub, self.interrupts)
         self._config.pluginmanager.register(runner)
         self._config.pluginmanager.register(runner.executor)
         return runner
@@ -146,9 +153,9 @@ class _Plugin:
 
     @cached_property
     def workers(self) -> "Workers":
-        from pytest_replay.plugin.xdist.link import Workers
+        from pytest_replay.plugin.xdist.controller import Workers
 
-        return Workers(lambda: self.desk)
+        return Workers(self._own_hub)
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         if _is_marked(metafunc.definition):
@@ -167,7 +174,7 @@ class _Plugin:
         yield
         self._expand(items)  # for markers that other plugins have just added
         if items and self._chosen["shard"] and self.settings.shard:
-            self.desk.name_suite(self.collection.keep_shard(items, *self.settings.shard))
+            self.hub.name_suite(self.collection.keep_shard(items, *self.settings.shard))
 
     def _expand(self, items: list[Any]) -> None:
         items[:] = [each for item in items for each in (self.collection.expand(item) if _is_marked(item) else [item])]
@@ -187,7 +194,7 @@ class _Plugin:
             note_timeout(item, settings)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.failed:  # under xdist, perhaps before any marked test has woken us
+        if report.failed:  # under xdist, perhaps before any marked test has made us load the rest
             self._failed.append(report)
 
     @pytest.hookimpl(wrapper=True)

@@ -13,8 +13,9 @@ from pytest_replay.engine.run_maker import Skipped
 from pytest_replay.intercept import guard
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import id_without_candidate
-from pytest_replay.plugin.hub import Hub
+from pytest_replay.plugin.hub import Hub, Spending
 from pytest_replay.plugin.interrupts import Interrupts
+from pytest_replay.plugin.xdist.remote_hub import RemoteHub
 from pytest_replay.session.handle import ReplayRun
 from pytest_replay.session.responders.orders import RECORDING
 from pytest_replay.session.session import Captured, Session
@@ -45,15 +46,15 @@ class _Running:
 class Executor:
     """In a session that `goes_live`, a run that is stale offline is followed by a live one."""
 
-    def __init__(self, desk: Hub, interrupts: Interrupts, *, goes_live: bool) -> None:
-        self._desk, self._interrupts, self._goes_live = desk, interrupts, goes_live
+    def __init__(self, hub: Hub | RemoteHub, interrupts: Interrupts, *, goes_live: bool) -> None:
+        self._hub, self._interrupts, self._goes_live = hub, interrupts, goes_live
         self._running: _Running | None = None
 
     def execute(self, trace: TestLog, setup: Setup) -> Captured:
         """Raises Skipped where there is nothing to judge."""
         self._interrupts.check()
         if setup.calls_out:
-            self._desk.count_run()
+            self._hub.count(Spending(runs=1))
         running = self._guarded(trace, setup)
         self._interrupts.check()  # what is left of a run that swallowed Ctrl-C is no run
         captured, failure = running.session.finish(), running.failure

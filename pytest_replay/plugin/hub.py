@@ -1,9 +1,10 @@
-"""Where a test gets its golden, and hands in its runs, its spending and its result."""
+"""What all the tests of a pytest session share: its files, its budget and its results."""
 
+import operator
 import os
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from pytest_replay.judging.result import Result
 from pytest_replay.upstream.live.budget import Ledger
 
 
-@dataclass
+@dataclass(frozen=True)
 class Spending:
     """Live runs that have begun, and their answered calls."""
 
@@ -26,12 +27,12 @@ class Spending:
 
 
 class Hub:
-    """A session has one, in the process that the user started. An xdist worker reaches it through `link.py`."""
+    """A session has one, in the process that the user started. An xdist worker has a `RemoteHub` in its place."""
 
     def __init__(self, config: pytest.Config, settings: Settings, ledger: Ledger) -> None:
         given = (config.invocation_params.dir / argument.partition("::")[0] for argument in config.args)
         folders = [settings.root, *(Path(os.path.normpath(path)) for path in given)]
-        self.tree = SuiteFiles(settings, None if config.getoption("pyargs") else folders)
+        self.store = SuiteFiles(settings, None if config.getoption("pyargs") else folders)
         self.ledger = ledger
         self.results: list[Result] = []
         self.skipped: Counter[str] = Counter()  # marked tests, by candidate
@@ -49,13 +50,6 @@ class Hub:
         with self._lock:
             self.skipped[candidate] += 1
 
-    def count_run(self) -> None:
+    def count(self, more: Spending) -> None:
         with self._lock:
-            self.spending.runs += 1
-
-    def count_call(self, tokens: int, usd: float | None) -> None:
-        with self._lock:
-            self.spending.calls += 1
-            self.spending.tokens += tokens
-            self.spending.usd += usd or 0
-            self.spending.unpriced += usd is None
+            self.spending = Spending(*map(operator.add, astuple(self.spending), astuple(more)))

@@ -18,10 +18,10 @@ _Node = pytest.Item | pytest.Collector
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     vars(config.option).update(_FILTERS)
-    config.pluginmanager.register(_Census())
+    config.pluginmanager.register(_Lister())
 
 
-class _Census:
+class _Lister:
     def __init__(self) -> None:
         self._children: dict[_Node, list[_Node]] = {}
 
@@ -62,7 +62,7 @@ class _Census:
             "whole": [str(module.path) for module in modules if self._is_whole(module)],
             "tests": [_test(item, collection) for item in dict.fromkeys([*items, *session.items])],
         }
-        Path(os.environ["PYTEST_REPLAY_INVENTORY"]).write_text(json.dumps(found))
+        Path(os.environ["PYTEST_REPLAY_LISTING"]).write_text(json.dumps(found))
 
 
 def _test(item: pytest.Item, collection: Collection) -> dict[str, object]:

@@ -17,8 +17,8 @@ _IN_LOG = (15.0, 30.0)
 
 
 class Progress:
-    def __init__(self, settings: Settings, desk: Hub) -> None:
-        self._budget, self._desk = settings.network.meter.budget, desk
+    def __init__(self, settings: Settings, hub: Hub) -> None:
+        self._budget, self._hub = settings.network.meter.budget, hub
         self._clock = time.monotonic  # kept here, where a test that freezes the clock does not replace it
         self._started = self._clock()
         self._done = 0
@@ -33,9 +33,9 @@ class Progress:
         self._is_debugging = True
 
     def spent(self) -> str:
-        counts = self._desk.spending
+        counts = self._hub.spending
         if self._budget is not None:
-            cost = f"${self._desk.ledger.spent:.4f} of ${self._budget:g}"
+            cost = f"${self._hub.ledger.spent:.4f} of ${self._budget:g}"
         elif counts.unpriced:
             cost = f"at least ${counts.usd:.4f}" if counts.usd else "cost unknown"
         else:
@@ -66,7 +66,7 @@ class Progress:
         wait, step = _ON_TERMINAL if status.redrawn else _IN_LOG
         while not over.wait(wait):
             wait = step
-            if self._desk.spending.runs and not self._is_debugging:
+            if self._hub.spending.runs and not self._is_debugging:
                 self.was_shown = True
                 status.show(f"replay: {self._done}/{session.testscollected} tests, {self.spent()}")
 

@@ -20,8 +20,9 @@ from pytest_replay.judging.result import Result
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import Collection
 from pytest_replay.plugin.execution import Executor, TestLog
-from pytest_replay.plugin.hub import Hub
+from pytest_replay.plugin.hub import Hub, Spending
 from pytest_replay.plugin.interrupts import Interrupts
+from pytest_replay.plugin.xdist.remote_hub import RemoteHub
 from pytest_replay.report.advice import PytestAdvice
 from pytest_replay.report.junit import properties_of_test
 from pytest_replay.report.terminal.results import failure_text
@@ -31,11 +32,13 @@ _Reports = dict[Any, pytest.TestReport]  # by phase
 
 
 class Runner:
-    def __init__(self, settings: Settings, collection: Collection, desk: Hub, interrupts: Interrupts) -> None:
+    def __init__(
+        self, settings: Settings, collection: Collection, hub: Hub | RemoteHub, interrupts: Interrupts
+    ) -> None:
         meter = replace(settings.network.meter, on_reply=self._count_call)
         self._settings = replace(settings, network=replace(settings.network, meter=meter))
-        self._collection, self._desk, self._interrupts = collection, desk, interrupts
-        self.executor = Executor(desk, interrupts, goes_live=settings.compares_live)
+        self._collection, self._hub, self._interrupts = collection, hub, interrupts
+        self.executor = Executor(hub, interrupts, goes_live=settings.compares_live)
 
     def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         hooks = item.ihook
@@ -78,7 +81,7 @@ class Runner:
         trial = Trial(
             test,
             self._settings,
-            self._desk.tree,
+            self._hub.store,
             partial(self.executor.execute, trace),
             peers,
             PytestAdvice(test, self._settings),
@@ -86,29 +89,30 @@ class Runner:
         try:
             result = trial.result()
         except Skipped:
-            self._desk.count_skip(test.candidate.name)
+            self._hub.count_skip(test.candidate.name)
             return None
         judged, trace.is_diagnosing = trace.reports, True
         try:
             result = trial.diagnosed(result)
         except KeyboardInterrupt:
-            self._desk.add(result)
+            self._hub.add(result)
             raise
         trace.reports = judged  # the traceback to show is that of the run that failed
         return result
 
     def _handed_in(self, trace: TestLog, result: Result, reports: _Reports) -> Result:
-        """The result goes to the desk, and not with pytest's reports, which other plugins store."""
+        """The result goes to the hub, and not with pytest's reports, which other plugins store."""
         try:
-            self._desk.add(_applied(trace, result, reports))
+            self._hub.add(_applied(trace, result, reports))
         except ReplayError as error:
             result = Result(result.id, result.candidate, "error", message=f"its result was lost: {error}")
             with suppress(ReplayError):
-                self._desk.add(_applied(trace, result, reports))
+                self._hub.add(_applied(trace, result, reports))
         return result
 
     def _count_call(self, usage: Usage | None, usd: float | None) -> None:
-        self._desk.count_call(usage.input + usage.output if usage else 0, usd)
+        tokens = usage.input + usage.output if usage else 0
+        self._hub.count(Spending(calls=1, tokens=tokens, usd=usd or 0, unpriced=int(usd is None)))
 
     def pytest_sessionfinish(self) -> None:
         litellm_process.stop()

@@ -30,15 +30,15 @@ _INTERRUPTED = "pytest was interrupted"
 
 
 class Suite:
-    def __init__(self, config: pytest.Config, settings: Settings, desk: Hub) -> None:
-        self._settings, self._desk, self._results = settings, desk, desk.results
+    def __init__(self, config: pytest.Config, settings: Settings, hub: Hub) -> None:
+        self._settings, self._hub, self._results = settings, hub, hub.results
         self._selection = _selection(config)
         self._outcome: Outcome | None = None
         self._lines: list[str] = []
         self._cut_short: str | None = None
         self._other_failures = 0
         self._candidate_of: dict[str, object] = {}  # by node id
-        self._progress = Progress(settings, desk)
+        self._progress = Progress(settings, hub)
         config.pluginmanager.register(self._progress)
 
     def _note_cut(self, why: str) -> None:
@@ -87,8 +87,8 @@ class Suite:
                 [candidate.name for candidate in settings.candidates],
                 settings.gate.max_excess,
                 unfinished=self._cut_short and _UNFINISHED.format(self._cut_short),
-                shard=settings.shard and Shard(*settings.shard, self._desk.whole_suite or ""),
-                skipped=self._desk.skipped,
+                shard=settings.shard and Shard(*settings.shard, self._hub.whole_suite or ""),
+                skipped=self._hub.skipped,
                 other_failures=self._other_failures,
                 advice={
                     candidate.name: suite_advice(settings, candidate, self._selection)
@@ -133,7 +133,7 @@ class Suite:
             return
         if session.shouldfail or exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.USAGE_ERROR):
             self._note_cut("pytest stopped early")
-        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._desk.whole_suite:  # other shards have them
+        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._hub.whole_suite:  # other shards have them
             session.exitstatus = pytest.ExitCode.OK
         if config.getoption("xmlpath", None):
             if self._cut_short and not session.testsfailed:  # or the file would hold nothing but passes
@@ -154,16 +154,16 @@ class Suite:
         undiagnosed = any(not any(result.diagnosis for result in each.results) for each in failed)
         hint += [_UNDIAGNOSED] * (self._settings.diagnose and undiagnosed)
         hint += audit_lines(self.outcome.results) if self._settings.audit and self._results else []
-        has_summary = self._results or self._desk.whole_suite or (self._cut_short and self._desk.spending.runs)
+        has_summary = self._results or self._hub.whole_suite or (self._cut_short and self._hub.spending.runs)
         if lines := [*(summary_lines(self.outcome) if has_summary else ()), *self._paid_for(), *hint, *self._lines]:
             terminalreporter.write_sep("=", "replay")
             for line in lines:
                 terminalreporter.write_line(line)
 
     def _paid_for(self) -> Iterator[str]:
-        if self._progress.was_shown or (self._cut_short and self._desk.spending.runs):
+        if self._progress.was_shown or (self._cut_short and self._hub.spending.runs):
             yield f"in all: {self._progress.spent()}"
-        for path, runs in sorted(self._desk.tree.unfinished.items()):
+        for path, runs in sorted(self._hub.store.unfinished.items()):
             yield safe(f"kept from a test that was cut short: {plural(runs, 'run')} in {shown(path)}")
 
 

@@ -45,7 +45,7 @@ class Position(TypedDict):
     phase: Phase
 
 
-def carried_by(request: Request) -> list[str]:
+def credentials_in(request: Request) -> list[str]:
     """The secrets in its headers and query."""
     found = credentials(request.headers, request.query)
     return found + cookies(request.headers["cookie"].split(";")) if "cookie" in request.headers else found
@@ -64,8 +64,8 @@ class Recorder:
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
         self.setting_up = True  # until a model or a log is first heard from, every run does the same
-        self.minted: dict[str, str] = {}
-        self._mints: Counter[str] = Counter()
+        self.uuids: dict[str, str] = {}
+        self._uuid_counts: Counter[str] = Counter()
         self._refusals = 0
         self._guesses: set[str] = set()
         self.tmp_path: str | None = None
@@ -76,11 +76,12 @@ class Recorder:
             return {"event": None, "phase": self.phase}
         return {"event": scope.event, "phase": "call" if scope.from_body else self.phase}
 
-    def mint(self, value: str, maker: str) -> None:
-        self.minted[value] = ""
+    def note_uuid(self, value: str, maker: str) -> None:
+        """One that is made while setting up is labelled by its maker, as every run makes it at the same point."""
+        self.uuids[value] = ""
         if self.setting_up and not scope_in(self).spawned:
-            self._mints[maker] += 1
-            self.minted[value] = f"{maker} {self._mints[maker]}"
+            self._uuid_counts[maker] += 1
+            self.uuids[value] = f"{maker} {self._uuid_counts[maker]}"
 
     def use_tmp_path(self, path: str) -> None:
         with self.lock:
@@ -101,7 +102,7 @@ class Recorder:
 
     def learn_credentials(self, request: Request) -> None:
         with self.lock:
-            self.scrubber.learn(carried_by(request))
+            self.scrubber.learn(credentials_in(request))
 
     def learn_cookies(self, answer: HttpReply) -> None:
         lines = answer.headers.get("set-cookie", "").split("\n")

@@ -1,4 +1,4 @@
-"""Says where scrubbing may have given a request another's reply.
+"""Warns where two requests differ only in a secret, so that a replay may give one of them the other's reply.
 
 A cassette holds nothing that is derived from a secret, since even a digest would let a weak one be guessed. So two
 requests that differ only in a secret look alike, and all that is stored is that they differed.
@@ -14,7 +14,7 @@ from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Exchange
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.formats.values import canonical
-from pytest_replay.session.recorder import Recorder, carried_by
+from pytest_replay.session.recorder import Recorder, credentials_in
 from pytest_replay.upstream.playback.recorded_run import Playback
 from pytest_replay.upstream.wire import Request
 
@@ -27,7 +27,7 @@ class RedactedRequests:
 
     def __init__(self, recorder: Recorder, playbacks: Sequence[Playback], *, is_live: bool) -> None:
         self._recorder, self._playbacks, self._is_live = recorder, playbacks, is_live
-        self._secrets: dict[str, dict[Hashable, int]] = defaultdict(dict)  # by look: the number of each set met
+        self._secrets: dict[str, dict[Hashable, int]] = defaultdict(dict)  # by form: the number of each set met
         self._said: set[str] = set()
 
     def scrubbed(self, exchange: Exchange, request: Request) -> Exchange:
@@ -37,18 +37,20 @@ class RedactedRequests:
             clean = recorder.scrubbed(exchange)
             if not self._is_live and recorder.take_for_secrets(self._playbacks[0].unknown_secrets(clean)):
                 clean = recorder.scrubbed(exchange)
-            look = self._look(clean)
-            carried = (*carried_by(request), self._look(exchange)) if MARK in look else tuple(carried_by(request))
-            met = self._secrets[look]
-            if carried not in met:
-                met[carried] = max(met.values(), default=0) + 1 if carried else 0
-            if len(met) > 1 or look in self._alike_in_golden:
+            form = self._form(clean)
+            secrets = (
+                (*credentials_in(request), self._form(exchange)) if MARK in form else tuple(credentials_in(request))
+            )
+            met = self._secrets[form]
+            if secrets not in met:
+                met[secrets] = max(met.values(), default=0) + 1 if secrets else 0
+            if len(met) > 1 or form in self._alike_in_golden:
                 self._note_first(
                     IN_ORDER,
                     f"requests for {clean.method} {clean.url} {IN_ORDER}, whoever asks. To tell them apart, send a "
                     f"header that names the user, and list it in replay_match_headers",
                 )
-            return replace(clean, secrets=met[carried])
+            return replace(clean, secrets=met[secrets])
 
     def answered(self, exchange: Exchange) -> None:
         """For each request that gets a stored reply."""
@@ -66,7 +68,7 @@ class RedactedRequests:
             self._said.add(kind)
             self._recorder.note(text)
 
-    def _look(self, exchange: Exchange) -> str:
+    def _form(self, exchange: Exchange) -> str:
         return self._recorder.sightings.patterns.masked(canonical([http_fields(exchange), exchange.headers]))
 
     @functools.cached_property
@@ -75,7 +77,7 @@ class RedactedRequests:
         for playback in self._playbacks:
             first: dict[str, int] = {}
             for exchange in playback.run.of(Exchange):
-                look = self._look(exchange)
-                if first.setdefault(look, exchange.secrets) != exchange.secrets:
-                    found.add(look)
+                form = self._form(exchange)
+                if first.setdefault(form, exchange.secrets) != exchange.secrets:
+                    found.add(form)
         return found

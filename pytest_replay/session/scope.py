@@ -1,4 +1,4 @@
-"""What the running code is a part of. Threads and tasks inherit it from the code that starts them."""
+"""The run and the input event that the running code belongs to. Threads and tasks inherit them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Event loops and pools outlive a run, so the rest holds only while `run` is the one that is asked about."""
+    """Event loops and pools outlive a run, so check `run` before trusting the other fields."""
 
     run: object = None
     event: str | None = None

@@ -182,18 +182,18 @@ class Session:
         scrub = self.recorder.scrubber.text
         problems = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.problems)
         run = self.so_far()
-        run = replace(run, minted=self._minted_in(run))
+        run = replace(run, minted=self._uuids_shown_in(run))
         if run.swap:
             prompts = (text and scrub(text) for text in (run.swap.prompt, run.swap.old_prompt))
             run = replace(run, swap=Swap(run.swap.models, *prompts))
         return Captured(run, problems, tuple(map(scrub, self.recorder.notes)))
 
-    def _minted_in(self, run: Run) -> dict[str, str]:
+    def _uuids_shown_in(self, run: Run) -> dict[str, str]:
         """Those of the UUIDs that the run made which its events show."""
-        if not (minted := self.recorder.minted):
+        if not (made := self.recorder.uuids):
             return {}
         # SDKs make a UUID for each call. A request that matched the golden's exactly holds no new one.
         exact = not (self.setup.calls_out or self.setup.contract.volatile)
         events = [each for each in run.events if not (exact and isinstance(each, ModelCall | ToolResult))]
         shown = map(uuid_key, Sightings(Patterns([UUID]), self.setup.contract).add(events).generated)
-        return {value: minted[value] for value in shown if value in minted}
+        return {value: made[value] for value in shown if value in made}

@@ -18,10 +18,10 @@ from pathlib import Path
 import pytest
 
 from pytest_replay.cassette import files, folders
-from pytest_replay.cassette.events import Cassette, Commit, Run
+from pytest_replay.cassette.events import Cassette, Commit, Origin, Run
 from pytest_replay.cli import prune
 from pytest_replay.cli.main import main
-from pytest_replay.engine.store.stored import Stored, candidate_path, save_candidate
+from pytest_replay.engine.store.stored import Stored, save_candidate
 from pytest_replay.errors import ReplayError
 from tests.cli.terminal import COMMAND
 from tests.scripts import write_test
@@ -37,8 +37,8 @@ def cassette(amount, test="test_shop.py::test_refund"):
 
 def compare(amount=2, name="new"):
     place = GOLDEN.relative_to("cassettes")
-    save_candidate(Path(".replay"), place, cassette(amount), name, GOLDEN, "diverged")
-    return candidate_path(Path(".replay"), name, place)
+    origin = Origin(name, "", files.file_digest(GOLDEN), "diverged")
+    return save_candidate(Path(".replay"), place, cassette(amount), GOLDEN, origin)
 
 
 @pytest.fixture

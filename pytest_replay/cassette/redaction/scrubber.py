@@ -23,7 +23,7 @@ class Scrubber:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._stand_ins: dict[str, str] = {}
-        self._needles = Substrings()
+        self._known = Substrings()
         self._learnt: set[str] = set()
         self._in_fields: set[str] = set()
         self._patterns: list[re.Pattern[str]] = []
@@ -65,7 +65,7 @@ class Scrubber:
     def alias(self, text: str, stand_in: str) -> None:
         if text and text not in self._stand_ins:
             self._stand_ins[text] = stand_in
-            self._needles.add(text)
+            self._known.add(text)
             self._messages, self._last_lists, self._short_texts = {}, {}, {}
             self.version += 1
 
@@ -80,7 +80,7 @@ class Scrubber:
         return clean
 
     def _text(self, text: str) -> str:
-        for secret in self._needles.found_in(text):
+        for secret in self._known.found_in(text):
             text = text.replace(secret, self._stand_ins[secret])
         if in_fields := secrets.field_patterns(text):
             for pattern in in_fields:

@@ -1,26 +1,26 @@
-"""What becomes of a trial's runs: a golden, a candidate's stored runs, or what is left of unfinished work."""
+"""Saves a trial's runs: as the golden, as a candidate's, or as those of a comparison that may be cut short."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.cassette.events import Cassette, Origin, Run
 from pytest_replay.contract.stored import marker_data
 from pytest_replay.dialects.swaps import touches
 from pytest_replay.engine.settings import Marked
-from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.engine.store.suite_files import Store
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.effort import effort
 from pytest_replay.judging.golden import recording_notes, unfit
 from pytest_replay.judging.notes import marker_notes
-from pytest_replay.judging.result import Result, Verdict
+from pytest_replay.judging.result import UNFINISHED, Result
 from pytest_replay.judging.verdict import models_of, reject_lines
 
 
 class Saver:
     """Every method may raise ReplayError."""
 
-    def __init__(self, test: Marked, tree: SuiteFiles) -> None:
-        self._test, self._tree = test, tree
+    def __init__(self, test: Marked, store: Store) -> None:
+        self._test, self._store = test, store
         self._unfinished = 0
         self.has_rivals = False  # whether another candidate's runs are stored for this test too
 
@@ -29,7 +29,7 @@ class Saver:
         contract, swap = self._test.contract, self._test.candidate.swap
         if reason := unfit(runs, contract, result.broken_rule):
             raise ReplayError(reason)
-        self._tree.write_golden(self._test.key, self._cassette(runs))
+        self._store.write_golden(self._test.key, self._cassette(runs))
         notes = [*recording_notes(runs, contract), *marker_notes(runs, contract)]
         if len(runs) < runs_before:
             notes.append(f"the golden had {runs_before} runs, and now has {len(runs)}")
@@ -44,13 +44,14 @@ class Saver:
             touched=touches(swap, runs) if swap else None,
         )
 
-    def candidate(self, runs: Sequence[Run], verdict: Verdict, planned: int = 1, rule: str | None = None) -> None:
-        self.has_rivals = self._tree.write_candidate(self._test.key, self._cassette(runs), verdict, planned, rule)
+    def candidate(self, runs: Sequence[Run], verdict: str, planned: int | None = 1, rule: str | None = None) -> None:
+        origin = Origin(self._test.candidate.name, "", "", verdict, planned, rule)
+        self.has_rivals = self._store.write_candidate(self._test.key, self._cassette(runs), origin)
 
     def unfinished(self, runs: Sequence[Run]) -> None:
         """What is paid for is kept before more is begun, as the process may be killed without warning."""
         if len(runs) > self._unfinished:
-            self._tree.write_unfinished(self._test.key, self._cassette(runs))
+            self.candidate(runs, UNFINISHED, planned=None)
             self._unfinished = len(runs)
 
     def _cassette(self, runs: Sequence[Run]) -> Cassette:

@@ -12,6 +12,7 @@ from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.store.goldens import golden_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.golden import unfit
+from pytest_replay.judging.result import UNFINISHED
 
 DEFAULT_FOLDER = ".replay"
 _SET_ASIDE = ".earlier"
@@ -31,24 +32,17 @@ def set_aside(folder: Path, candidate: str, place: Path) -> None:
             files.rename(path, _SET_ASIDE)
 
 
-def save_candidate(
-    folder: Path,
-    place: Path,
-    cassette: Cassette,
-    name: str,
-    golden: Path,
-    verdict: str,
-    planned: int | None = None,
-    broken_rule: str | None = None,
-    golden_digest: str | None = None,
-) -> None:
-    """`golden_digest` is that of the golden as it was read, since it may change while the runs are made."""
-    path = candidate_path(folder, name, place)
+def save_candidate(folder: Path, place: Path, cassette: Cassette, golden: Path, origin: Origin) -> Path:
+    """`origin` has the digest of the golden as it was read, since that may change while the runs are made."""
+    path = candidate_path(folder, origin.name, place)
+    if origin.verdict == UNFINISHED:  # no search for cassettes finds this suffix, so nothing judges or accepts them
+        path = path.with_suffix(f".{UNFINISHED}")
     relative = Path(os.path.relpath(golden, path.parent)).as_posix()
-    origin = Origin(name, relative, golden_digest or files.file_digest(golden), verdict, planned, broken_rule)
-    files.write(path, replace(cassette, candidate=origin))
-    files.remove(path.with_suffix(_SET_ASIDE))
+    files.write(path, replace(cassette, candidate=replace(origin, golden=relative)))
+    if origin.verdict != UNFINISHED:
+        files.remove(path.with_suffix(_SET_ASIDE))
     ignore_in_git(folder)
+    return path
 
 
 def ignore_in_git(folder: Path) -> None:
@@ -89,7 +83,7 @@ class Stored:
         runs = self.cassette.runs
         if self.is_outdated:
             return f"its golden has changed since it was compared ({files.shown(self.golden_path)}); compare it again"
-        if self.origin.verdict == "unfinished":
+        if self.origin.verdict == UNFINISHED:
             return "its comparison was cut short; run it again"
         contract = Contract(allow_empty=bool(self.cassette.marker.get("allow_empty")))
         if reason := unfit(runs, contract, self.origin.broken_rule):

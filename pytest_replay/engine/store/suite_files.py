@@ -6,15 +6,16 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Protocol
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Origin
-from pytest_replay.engine.settings import Key, Settings
-from pytest_replay.engine.store.stored import candidate_path, ignore_in_git, save_candidate, set_aside
+from pytest_replay.engine.settings import CassetteKey, Settings
+from pytest_replay.engine.store.stored import candidate_path, save_candidate, set_aside
 from pytest_replay.errors import ReplayError
+from pytest_replay.judging.result import UNFINISHED
 
 _NAME = re.compile(r"[^/\\:\0]+" + re.escape(files.SUFFIX))
-_UNFINISHED = "unfinished"
 
 
 def paths_of(settings: Settings, module: str, name: str) -> tuple[Path, Path]:
@@ -26,49 +27,64 @@ def paths_of(settings: Settings, module: str, name: str) -> tuple[Path, Path]:
     return Path(os.path.normpath(settings.root / stem.parent)) / "cassettes" / stem.name / name, place
 
 
-class SuiteFiles:
-    """A test is named by its key, never by a path to write, so a worker reaches only that test's cassettes.
+class Store(Protocol):
+    """Where a trial finds its cassettes, which may be on another machine. Every method may raise ReplayError."""
 
-    `folders` are those in which tests may lie, or None for anywhere. Every method may raise ReplayError.
+    def begin(self, key: CassetteKey) -> None:
+        """Refuses now what would waste a live run, as a recording's writes are really sent."""
+
+    def golden(self, key: CassetteKey) -> bytes | None: ...
+
+    def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
+        """The candidate's cassette under --replay-from, and the name of its file."""
+
+    def write_golden(self, key: CassetteKey, cassette: Cassette) -> None: ...
+
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
+        """The store adds the golden to `origin`. Returns whether it holds another candidate for this test too."""
+
+
+class SuiteFiles:
+    """The `Store` on this disk. It checks each key, so that a worker reaches only the suite's own cassettes.
+
+    `folders` are those in which tests may lie, or None for anywhere.
     """
 
     def __init__(self, settings: Settings, folders: Sequence[Path] | None) -> None:
         self._settings, self._folders = settings, folders
         self._candidates = {candidate.name: candidate for candidate in settings.candidates}
         self._makes_goldens = settings.accept or settings.mode in ("record", "rerecord")
-        self._known: dict[Key, tuple[Path, Path]] = {}
-        self._met: dict[Key, str | None] = {}  # the digest of the golden that each trial began with
+        self._known: dict[CassetteKey, tuple[Path, Path]] = {}
+        self._met: dict[CassetteKey, str | None] = {}  # the digest of the golden that each trial began with
         self._writing = threading.Lock()
         self.unfinished: dict[Path, int] = {}  # the files of this session that hold too few runs, and how many
 
-    def begin(self, key: Key) -> None:
-        """What would waste a live run is refused now, as a recording's writes are really sent."""
+    def begin(self, key: CassetteKey) -> None:
         golden, place = self._paths(key)
         files.check_links(golden)
         is_kept = self._settings.mode == "record" and os.path.exists(golden)
         if self._settings.calls_models and self._makes_goldens and not is_kept:
             files.check_writable(golden)
         elif self._settings.mode == "live":
-            files.check_writable(candidate_path(self._settings.out, key[2], place))
+            files.check_writable(candidate_path(self._settings.out, key.candidate, place))
         if self._settings.compares_live:
-            set_aside(self._settings.out, key[2], place)
+            set_aside(self._settings.out, key.candidate, place)
         if self._settings.compares_live or self._makes_goldens:
             self._met[key] = _digest(golden)
 
-    def golden(self, key: Key) -> bytes | None:
+    def golden(self, key: CassetteKey) -> bytes | None:
         path = self._paths(key)[0]
         return files.read_bytes(path) if path.exists() else None
 
-    def stored(self, key: Key, test: str) -> tuple[bytes, str]:
-        """The candidate's cassette under --replay-from, and the name of its file."""
-        place, candidate = self._paths(key)[1], self._candidates[key[2]]
+    def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
+        place, candidate = self._paths(key)[1], self._candidates[key.candidate]
         if path := candidate.file_of(test, place):
             return files.read_bytes(path), files.shown(path)
-        if path := candidate.file_of(test, place.with_suffix(f".{_UNFINISHED}")):
+        if path := candidate.file_of(test, place.with_suffix(f".{UNFINISHED}")):
             raise ReplayError(f"its comparison was cut short, so the runs in {files.shown(path)} cannot be judged")
         raise ReplayError(f"no run of {candidate.name} is stored for this test")
 
-    def write_golden(self, key: Key, cassette: Cassette) -> None:
+    def write_golden(self, key: CassetteKey, cassette: Cassette) -> None:
         golden, place = self._paths(key)
         if not self._makes_goldens or (self._settings.mode == "record" and self._met.get(key)):
             raise ReplayError(f"{files.shown(golden)} is not written in this mode")
@@ -79,34 +95,27 @@ class SuiteFiles:
         if self._settings.calls_models and (kept := self._unfinished_path(key, place)).exists():
             self._forget(kept)
 
-    def write_candidate(self, key: Key, cassette: Cassette, verdict: str, planned: int, rule: str | None) -> bool:
-        """Returns whether another candidate's runs are stored for this test too."""
-        if not self._settings.compares_live:
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
+        is_finished = origin.verdict != UNFINISHED
+        if not (self._settings.compares_live if is_finished else self._settings.calls_models):
             raise ReplayError("candidate runs are not stored in this mode")
         (golden, place), out = self._paths(key), self._settings.out
-        save_candidate(out, place, cassette, key[2], golden, verdict, planned, rule, self._met[key])
-        self._forget(self._unfinished_path(key, place))
+        origin = replace(origin, name=key.candidate, golden_digest=self._met.get(key) or "")
+        path = save_candidate(out, place, cassette, golden, origin)
+        if is_finished:
+            self._forget(self._unfinished_path(key, place))
+        else:
+            self.unfinished[path] = len(cassette.runs)
         return sum((each / place).exists() for each in out.iterdir()) > 1
 
-    def write_unfinished(self, key: Key, cassette: Cassette) -> None:
-        """Under a suffix that no search for cassettes finds, so that these runs are neither judged nor accepted."""
-        if not self._settings.calls_models:
-            raise ReplayError("no runs are paid for in this mode")
-        golden, place = self._paths(key)
-        path = self._unfinished_path(key, place)
-        relative = Path(os.path.relpath(golden, path.parent)).as_posix()
-        files.write(path, replace(cassette, candidate=Origin(key[2], relative, self._met.get(key) or "", _UNFINISHED)))
-        self.unfinished[path] = len(cassette.runs)
-        ignore_in_git(self._settings.out)
-
-    def _unfinished_path(self, key: Key, place: Path) -> Path:
-        return candidate_path(self._settings.out, key[2], place).with_suffix(f".{_UNFINISHED}")
+    def _unfinished_path(self, key: CassetteKey, place: Path) -> Path:
+        return candidate_path(self._settings.out, key.candidate, place).with_suffix(f".{UNFINISHED}")
 
     def _forget(self, path: Path) -> None:
         self.unfinished.pop(path, None)
         files.remove(path)
 
-    def _paths(self, key: Key) -> tuple[Path, Path]:
+    def _paths(self, key: CassetteKey) -> tuple[Path, Path]:
         if key not in self._known:
             module, name, candidate = key
             if not _NAME.fullmatch(name) or candidate not in self._candidates:

@@ -1,4 +1,4 @@
-"""The last line of defence: connections that none of the other patches made."""
+"""Refuses or notes the connections that no other patch has seen."""
 
 import ipaddress
 import socket

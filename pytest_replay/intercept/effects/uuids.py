@@ -23,5 +23,5 @@ def _making(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     made = original(*args, **kwargs)
     maker = sys._getframe(2)
     if maker.f_code.co_name in _RANDOM and maker.f_back and (session := RUNS.current()):
-        session.recorder.mint((made or args[0]).hex, maker.f_back.f_code.co_qualname)
+        session.recorder.note_uuid((made or args[0]).hex, maker.f_back.f_code.co_qualname)
     return made

@@ -1,4 +1,4 @@
-"""Values that are new on each run, and which of one run's stand for which of another's."""
+"""Pairs the volatile values that one run generated, such as ids, with those of another."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator

@@ -45,7 +45,7 @@ def horizon(goldens: int, tests: int) -> int:
 
 
 class Tally(Generic[R]):
-    """One test's runs, added as they are made.
+    """The statistical gate of one test. Runs are added as they are made.
 
     The first `planned` are made whatever they show, and only they count for the suite. The test's own check is
     made once, at a number of runs that is fixed beforehand, so stopping early can never cause a false alarm.

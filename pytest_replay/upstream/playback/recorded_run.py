@@ -105,13 +105,17 @@ class Playback:
         return {_route(exchange): exchange for exchange in filter(_succeeded, self.run.of(Exchange))}
 
     @functools.cached_property
-    def _gaps(self) -> RedactedValues:
+    def _redacted(self) -> RedactedValues:
         return RedactedValues(_form(each) for each in self.run.events if isinstance(each, ModelCall | Exchange))
 
     def unknown_secrets(self, asked: ModelCall | Exchange) -> list[str]:
         """For a request that was not recorded as it is: what it has where recorded ones were scrubbed."""
         index = self._models if isinstance(asked, ModelCall) else self._http
-        return self._gaps.fillings(_form(asked)) if self._gaps and not index.holds(_form(asked), asked.event) else []
+        return (
+            self._redacted.words_in(_form(asked))
+            if self._redacted and not index.holds(_form(asked), asked.event)
+            else []
+        )
 
     def has_ambiguous_calls(self) -> bool:
         """Whether model calls that are equal once scrubbed got different replies."""

@@ -1,6 +1,7 @@
-"""Finds the secrets in a request by where a recorded one has none left.
+"""Matches a live request to a recorded one whose secrets were redacted.
 
-A recording is scrubbed of all that its run came to know. A replay meets an early request before it knows as much.
+A recording is scrubbed of every secret that its run learnt, even late. A replay meets the early requests before it has
+learnt those, so it takes for a secret any word that stands where the recording has our mark.
 """
 
 import itertools
@@ -13,7 +14,7 @@ from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.cassette.redaction.secrets import is_distinctive
 from pytest_replay.formats.values import Json, canonical
 
-_BEFORE, _AFTER = 16, 4  # characters on each side by which a gap is known
+_BEFORE, _AFTER = 16, 4  # characters on each side by which a mark is known
 _WORD = r'((?:[^\s"\\]|\\[^nrt]){1,4096}?)'  # in JSON
 
 
@@ -33,8 +34,8 @@ class RedactedValues:
     def __bool__(self) -> bool:
         return bool(self._patterns)
 
-    def fillings(self, request: dict[str, Json]) -> list[str]:
-        """The words that `request` has in the gaps."""
+    def words_in(self, request: dict[str, Json]) -> list[str]:
+        """The words that `request` has where the recorded ones have a mark."""
         found = []
         for text in map(canonical, _pieces(request)):
             for word in (word for pattern in self._patterns for word in pattern.findall(text)):

@@ -11,24 +11,24 @@ from tests.engine.test_gate import STATISTICAL, SUITE, amounts, judged, record
 from tests.scripts import refund
 
 ONE_WORKER = ["-p", "xdist", "-n", "1"]
-# Calls the desk as a faulty worker might, and notes each refusal.
+# Calls the hub as a faulty worker might, and notes each refusal.
 WAYWARD = """
     import json, pathlib
     from pytest_replay import ReplayError
     from pytest_replay.cassette.events import Cassette, Run
 
     def test_wayward(pytestconfig):
-        desk = pytestconfig.pluginmanager.get_plugin("replay_divergence_session").desk
+        hub = pytestconfig.pluginmanager.get_plugin("replay_divergence_session").hub
         cassette, refusals = Cassette("test_it.py::test_a", (Run(),)), []
         calls = [
-            lambda: desk.tree.begin(("test_it.py", "../../conftest.jsonl", "live")),
-            lambda: desk.tree.begin(("test_it.py", "conftest.py", "live")),
-            lambda: desk.tree.begin(("test_it.py", "test_a.jsonl", "../other")),
-            lambda: desk.tree.begin(("absent.py", "test_a.jsonl", "live")),
-            lambda: desk.tree.begin(("../scratch/trusted.pem", "test_a.jsonl", "live")),
-            lambda: desk.tree.write_golden(("test_it.py", "test_a.jsonl", "live"), cassette),
-            lambda: desk.tree.write_unfinished(("test_it.py", "test_a.jsonl", "live"), "no cassette"),
-            lambda: desk.results.clear(),
+            lambda: hub.store.begin(("test_it.py", "../../conftest.jsonl", "live")),
+            lambda: hub.store.begin(("test_it.py", "conftest.py", "live")),
+            lambda: hub.store.begin(("test_it.py", "test_a.jsonl", "../other")),
+            lambda: hub.store.begin(("absent.py", "test_a.jsonl", "live")),
+            lambda: hub.store.begin(("../scratch/trusted.pem", "test_a.jsonl", "live")),
+            lambda: hub.store.write_golden(("test_it.py", "test_a.jsonl", "live"), cassette),
+            lambda: hub.store.write_candidate(("test_it.py", "test_a.jsonl", "live"), cassette, "no origin"),
+            lambda: hub._controller.ask("results.clear", {}),
         ]
         for call in calls:
             try:

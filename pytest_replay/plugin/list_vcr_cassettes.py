@@ -33,4 +33,4 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         {"id": item.nodeid, "golden": str(collection.marked(item).golden), "cassettes": cassettes, "marked": marked}
         for item, cassettes, marked in found
     ]
-    Path(os.environ["PYTEST_REPLAY_INVENTORY"]).write_text(json.dumps(tests))
+    Path(os.environ["PYTEST_REPLAY_LISTING"]).write_text(json.dumps(tests))

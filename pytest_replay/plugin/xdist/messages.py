@@ -1,0 +1,143 @@
+"""All that a worker may ask of the controller's `Hub`."""
+
+import abc
+import json
+import typing
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pytest_replay.cassette import format
+from pytest_replay.cassette.events import Cassette, Origin
+from pytest_replay.engine.settings import CassetteKey
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.judging.result import Result
+from pytest_replay.plugin.hub import Hub, Spending
+
+R = TypeVar("R")
+
+
+class Message(abc.ABC, Generic[R]):
+    """`R` is the type of its answer, which must be one that execnet can carry."""
+
+    @abc.abstractmethod
+    def serve(self, hub: Hub) -> R: ...
+
+
+@dataclass(frozen=True)
+class Begin(Message[None]):
+    key: CassetteKey
+
+    def serve(self, hub: Hub) -> None:
+        hub.store.begin(self.key)
+
+
+@dataclass(frozen=True)
+class ReadGolden(Message[bytes | None]):
+    key: CassetteKey
+
+    def serve(self, hub: Hub) -> bytes | None:
+        return hub.store.golden(self.key)
+
+
+@dataclass(frozen=True)
+class ReadStored(Message[tuple[bytes, str]]):
+    key: CassetteKey
+    test: str
+
+    def serve(self, hub: Hub) -> tuple[bytes, str]:
+        return hub.store.stored(self.key, self.test)
+
+
+@dataclass(frozen=True)
+class WriteGolden(Message[None]):
+    key: CassetteKey
+    cassette: Cassette
+
+    def serve(self, hub: Hub) -> None:
+        hub.store.write_golden(self.key, self.cassette)
+
+
+@dataclass(frozen=True)
+class WriteCandidate(Message[bool]):
+    key: CassetteKey
+    cassette: Cassette
+    origin: Origin
+
+    def serve(self, hub: Hub) -> bool:
+        return hub.store.write_candidate(self.key, self.cassette, self.origin)
+
+
+@dataclass(frozen=True)
+class Hold(Message[float]):
+    likely: float
+    budget: float
+
+    def serve(self, hub: Hub) -> float:
+        return hub.ledger.hold(self.likely, self.budget)
+
+
+@dataclass(frozen=True)
+class Settle(Message[None]):
+    held: float
+    cost: float
+
+    def serve(self, hub: Hub) -> None:
+        hub.ledger.settle(self.held, self.cost)
+
+
+@dataclass(frozen=True)
+class AddResult(Message[None]):
+    result: Result
+
+    def serve(self, hub: Hub) -> None:
+        hub.add(self.result)
+
+
+@dataclass(frozen=True)
+class NameSuite(Message[None]):
+    digest: str
+
+    def serve(self, hub: Hub) -> None:
+        hub.name_suite(self.digest)
+
+
+@dataclass(frozen=True)
+class CountSkip(Message[None]):
+    candidate: str
+
+    def serve(self, hub: Hub) -> None:
+        hub.count_skip(self.candidate)
+
+
+@dataclass(frozen=True)
+class Count(Message[None]):
+    more: Spending
+
+    def serve(self, hub: Hub) -> None:
+        hub.count(self.more)
+
+
+def packed(message: Message[Any]) -> tuple[str, dict[str, str]]:
+    """Each field goes as JSON text, since a model's words may hold a lone surrogate, which execnet refuses."""
+    fields = {
+        name: format.dumps(value).decode() if isinstance(value, Cassette) else json.dumps(to_data(value))
+        for name, value in vars(message).items()
+    }
+    return type(message).__name__, fields
+
+
+def unpacked(kind: str, fields: dict[str, str]) -> Message[Any]:
+    """Raises ReplayError for an unknown kind, and other errors for fields that do not fit it."""
+    kinds: dict[str, Any] = {each.__name__: each for each in Message.__subclasses__()}
+    if kind not in kinds:
+        raise ReplayError(f"the controller does not know {kind}")
+    hints = typing.get_type_hints(kinds[kind])
+    message: Message[Any] = kinds[kind](**{name: _value(hint, fields[name]) for name, hint in hints.items()})
+    return message
+
+
+def _value(hint: type, text: str) -> object:
+    if hint is Cassette:
+        return format.loads(text.encode(), "the worker's cassette")
+    return from_data(hint, json.loads(text))

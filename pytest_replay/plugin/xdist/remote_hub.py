@@ -1,0 +1,61 @@
+"""Stands in for the `Hub` in a worker, by sending messages to the controller's."""
+
+from typing import TypeVar
+
+from pytest_replay.cassette.events import Cassette, Origin
+from pytest_replay.engine.settings import CassetteKey
+from pytest_replay.judging.result import Result
+from pytest_replay.plugin.hub import Spending
+from pytest_replay.plugin.xdist import messages
+from pytest_replay.plugin.xdist.worker import Controller
+
+R = TypeVar("R")
+
+
+class RemoteHub:
+    """It is its own `store` and `ledger`."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self.store = self.ledger = self
+        controller.start()
+
+    def _ask(self, message: messages.Message[R]) -> R:
+        answer: R = self._controller.ask(*messages.packed(message))
+        return answer
+
+    def _tell(self, message: messages.Message[None]) -> None:
+        self._controller.tell(*messages.packed(message))
+
+    def begin(self, key: CassetteKey) -> None:
+        self._ask(messages.Begin(key))
+
+    def golden(self, key: CassetteKey) -> bytes | None:
+        return self._ask(messages.ReadGolden(key))
+
+    def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
+        return self._ask(messages.ReadStored(key, test))
+
+    def write_golden(self, key: CassetteKey, cassette: Cassette) -> None:
+        self._ask(messages.WriteGolden(key, cassette))
+
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
+        return self._ask(messages.WriteCandidate(key, cassette, origin))
+
+    def hold(self, likely: float, usd: float) -> float:
+        return self._ask(messages.Hold(likely, usd))
+
+    def settle(self, was_held: float, cost: float) -> None:
+        self._tell(messages.Settle(was_held, cost))
+
+    def add(self, result: Result) -> None:
+        self._ask(messages.AddResult(result))
+
+    def name_suite(self, digest: str) -> None:
+        self._ask(messages.NameSuite(digest))
+
+    def count_skip(self, candidate: str) -> None:
+        self._tell(messages.CountSkip(candidate))
+
+    def count(self, more: Spending) -> None:
+        self._tell(messages.Count(more))
