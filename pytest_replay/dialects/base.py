@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pytest_replay.dialects.neutral import BadReply, Chat, Reply
-from pytest_replay.dialects.replies import CutShort
+from pytest_replay.dialects.replies import CutShort, json_error
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.limits import OverLimit
 from pytest_replay.formats.values import Json
@@ -49,7 +49,7 @@ class Dialect(abc.ABC):
     def write_error(self, status: int, message: str) -> tuple[dict[str, str], bytes]:
         """The headers and content of an error that this dialect's SDK raises as its own."""
         error = {"message": message, "type": "invalid_request_error" if status < 500 else "server_error"}
-        return {"content-type": "application/json"}, json.dumps({"error": error}).encode()
+        return json_error({"error": error})
 
 
 def _dialects() -> Iterator[Dialect]:

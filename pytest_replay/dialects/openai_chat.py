@@ -70,8 +70,7 @@ class OpenAIChat(Dialect):
         usage = {"usage": _write_usage(reply.usage)} if reply.usage else {}
         if not body.get("stream"):
             choice = {"index": 0, "message": message, "finish_reason": reply.finish}
-            whole = {**head, "object": "chat.completion", "choices": [choice], **usage}
-            return as_json(whole)
+            return as_json({**head, "object": "chat.completion", "choices": [choice], **usage})
         head["object"] = "chat.completion.chunk"
         calls = message.pop("tool_calls", ())
         deltas = [message, *({"tool_calls": [{"index": i, **call}]} for i, call in enumerate(calls))]
@@ -145,7 +144,7 @@ def _message(raw: dict[str, Json], notes: Notes) -> Message:
 
 def _parts(content: Json, notes: Notes) -> tuple[Part, ...]:
     if not isinstance(content, list):
-        return () if content is None else (content if isinstance(content, str) else json_text(content),)
+        return () if content is None else (as_text(content),)
     parts: list[Part] = []
     for part in content:
         match part:
@@ -189,12 +188,14 @@ def _text(message: dict[str, Json]) -> str:
     return "".join(part["text"] for part in content if part.get("type") == "text")
 
 
+def _raw_calls(message: dict[str, Json]) -> list[Json]:
+    legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
+    return message.get("tool_calls") or legacy
+
+
 def read_calls(message: dict[str, Json]) -> tuple[ToolCall, ...]:
-    raw = message.get("tool_calls") or []
-    if not raw and message.get("function_call"):
-        raw = [{"function": message["function_call"]}]
     calls = []
-    for call in raw:
+    for call in _raw_calls(message):
         function = call.get("function") or call["custom"]
         calls.append(call_of(function["name"], _arguments(function), call.get("id")))
     return tuple(calls)
@@ -240,8 +241,7 @@ def _read_stream(content: bytes) -> Reply:
                 continue
             delta = choice.get("delta") or {}
             text.append(_text(delta))
-            legacy = [{"function": delta["function_call"]}] if delta.get("function_call") else []
-            for piece in delta.get("tool_calls") or legacy:
+            for piece in _raw_calls(delta):
                 _add_piece(piece, drafts, by_index)
     if 0 not in finishes or not (done or all(finishes.values())):
         raise CutShort
@@ -252,11 +252,9 @@ def _read_stream(content: bytes) -> Reply:
 
 def _add_piece(piece: dict[str, Json], drafts: list[_Draft], by_index: dict[Json, _Draft]) -> None:
     function = piece.get("function") or piece.get("custom") or {}
-    name, arguments, call_id = (
-        function.get("name") or "",
-        as_text(_arguments(function)),
-        piece.get("id") or "",
-    )
+    name = function.get("name") or ""
+    arguments = as_text(_arguments(function))
+    call_id = piece.get("id") or ""
     draft = by_index.get(piece.get("index"))
     if draft is None or (name and draft.is_followed_by(call_id, arguments)):
         draft = by_index[piece.get("index")] = _Draft()

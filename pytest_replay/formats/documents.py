@@ -11,7 +11,7 @@ from typing import IO, TextIO
 
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
-from pytest_replay.formats.bad_file import BadFile
+from pytest_replay.formats.bad_file import BadFile, line_at
 from pytest_replay.formats.json_records import Broken, Records, finite_or_none, json_records, within_depth
 from pytest_replay.formats.rows.cells import long_cells
 from pytest_replay.formats.text import LFS_POINTER, encoding_of
@@ -79,7 +79,7 @@ def _whole(file: TextIO, path: Path, limit: limits.SizeLimit) -> str:
     text = file.read(limit.most + 1)
     limit.check(len(text))  # unpacked, it may be larger
     if bad := _not_unicode(text):
-        raise ReplayError(f"line {text.count(chr(10), 0, bad.start()) + 1}: the text is not UTF-8")
+        raise ReplayError(f"line {line_at(text, bad.start())}: the text is not UTF-8")
     return text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pytest_replay.cassette.events import Event, ModelCall, Response, Run
-from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
+from pytest_replay.dialects.neutral import Chat, Message, Reply
 from pytest_replay.dialects.openai_chat import OpenAIChat, write_call
 from pytest_replay.formats import limits
 from pytest_replay.formats.values import Json
@@ -83,11 +83,8 @@ def _call(chat: Chat, request: dict[str, Json], reply: Reply) -> ModelCall:
 
 
 def _settings(chat: Chat) -> dict[str, Json]:
-    return {"model": chat.model, **chat.options, **_written_tools(chat.tools)}
-
-
-def _written_tools(tools: tuple[Tool, ...]) -> dict[str, Json]:
-    return options_for(Chat("", tools=tools), "", (), lambda note: None)
+    tools = options_for(Chat("", tools=chat.tools), "", (), lambda note: None)
+    return {"model": chat.model, **chat.options, **tools}
 
 
 def _written(message: Message) -> dict[str, Json]:

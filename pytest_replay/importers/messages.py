@@ -12,7 +12,7 @@ from typing import Literal
 from pytest_replay.cassette.events import ToolCall
 from pytest_replay.dialects.neutral import Media, Message, Part
 from pytest_replay.dialects.notes import inline, json_text
-from pytest_replay.dialects.replies import call_of
+from pytest_replay.dialects.replies import as_text, call_of
 from pytest_replay.formats.values import Json
 from pytest_replay.importers.loose import as_list, decoded, first
 
@@ -214,9 +214,7 @@ def result_text(content: Json) -> str:
     """What a tool returned. Only blocks of text are taken apart: any other list is the tool's own data."""
     if isinstance(content, list) and content and all(isinstance(b, dict) and _is_text_block(b) for b in content):
         return "\n".join(result_text(first(block, "text", "content", "json")) for block in content)
-    if content is None:
-        return ""
-    return content if isinstance(content, str) else json_text(content)
+    return as_text(content)
 
 
 def _is_text_block(block: dict[str, Json]) -> bool:

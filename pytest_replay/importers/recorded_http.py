@@ -108,9 +108,9 @@ def _vcr_headers(side: dict[str, Json]) -> dict[str, str]:
 
 
 def _vcr_body(side: dict[str, Json]) -> bytes:
-    body = first(side, "parsed_body", "body", "content")
     if "parsed_body" in side:
         return _json(side["parsed_body"])
+    body = first(side, "body", "content")
     if "body_type" in side:
         body = {"type": side["body_type"].replace("json", "text"), "content": side.get("body_content")}
     match body:

@@ -30,7 +30,7 @@ class Traffic(CallLog):
 
     def exchange(self, request: Request, answer: HttpReply, seconds: float | None = None) -> None:
         """Both bodies are decoded. Raises ValueError or ReplayError for a model call that cannot be read."""
-        jar = [*request.headers.get("cookie", "").split(";")]
+        jar = request.headers.get("cookie", "").split(";")
         jar += [line.partition(";")[0] for line in answer.headers.get("set-cookie", "").split("\n")]
         self._scrubber.learn([*credentials(request.headers, request.query), *cookies(jar)])
         body = parse_object(request.content) if request.method == "POST" else None

@@ -37,11 +37,9 @@ _TOOL_LISTS = ("additional_tools", "tool_search_output", "configuration_update")
 
 
 def read_request(url: str, body: dict[str, Json]) -> Chat:
-    notes, items, conversation = (
-        Notes(_HARMLESS, _DEFAULTS),
-        body.get("input") or [],
-        body.get("conversation"),
-    )
+    notes = Notes(_HARMLESS, _DEFAULTS)
+    items = body.get("input") or []
+    conversation = body.get("conversation")
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     offered = list(body.get("tools") or ())
