@@ -5,7 +5,7 @@ import re
 from pytest_replay.cassette.events import Usage
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.bedrock import error_headers
-from pytest_replay.dialects.gemini import error_of
+from pytest_replay.dialects.gemini import error_object
 from pytest_replay.dialects.neutral import BadReply, Chat, Reply, Unwritable
 from pytest_replay.dialects.replies import json_error, raise_error, reply_of, tokens
 from pytest_replay.dialects.urls import DEPLOYMENT, model_in, path_of
@@ -54,7 +54,7 @@ class Embeddings(Dialect):
 
     def write_error(self, status: int, message: str) -> tuple[dict[str, str], bytes]:
         """Each SDK finds the message where it looks for it, and passes over the rest."""
-        return json_error({"error": error_of(status, message), "message": message}, error_headers(status))
+        return json_error({"error": error_object(status, message), "message": message}, error_headers(status))
 
 
 def _model(url: str, body: dict[str, Json]) -> str:

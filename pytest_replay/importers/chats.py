@@ -8,9 +8,9 @@ from pytest_replay.dialects.neutral import Chat
 from pytest_replay.formats.values import Json, parse
 from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import CallLog, incomplete, model_call, replies_in, run_of
-from pytest_replay.importers.loose import as_list, decoded, first
+from pytest_replay.importers.loose import as_list, first, parsed
 from pytest_replay.importers.messages import is_message, read_messages, result_text, role_in
-from pytest_replay.importers.payloads import MESSAGE_KEYS, failure_in, holds_message, read_reply, read_request
+from pytest_replay.importers.payloads import MESSAGE_KEYS, failure_in, holds_message, logged_chat, logged_reply
 from pytest_replay.importers.source import Source
 
 _REPLY_KEYS = ("response", "completion", "output", "preferred_output", "chosen")
@@ -46,14 +46,14 @@ def _request_in(record: dict[str, Json]) -> dict[str, Json]:
 
 
 def _items(request: dict[str, Json]) -> list[Json]:
-    return as_list(decoded(first(request, *MESSAGE_KEYS)))
+    return as_list(parsed(first(request, *MESSAGE_KEYS)))
 
 
 def _run(record: dict[str, Json]) -> Run:
     request = _request_in(record)
     if not (items := _items(request)):
         raise ValueError("it has no messages")
-    chat = read_request(request, default="user" if isinstance(first(request, *MESSAGE_KEYS), str) else None)
+    chat = logged_chat(request, default="user" if isinstance(first(request, *MESSAGE_KEYS), str) else None)
     given = first(record, *_REPLY_KEYS)
     is_open = chat.messages[-1].role != "assistant"
     if is_open and isinstance(given, list) and any(is_message(m) and role_in(m) in ("user", "tool") for m in given):
@@ -80,7 +80,7 @@ def _logged(chat: Chat, response: Json, error: Json) -> Run:
         if isinstance(status, int) and status >= 400:
             error = error or f"{status} {result_text(body)}"
     error = error or failure_in(body) or (isinstance(body, dict) and body.keys() == {"error"} and body["error"])
-    if not error and (reply := read_reply(body)):
+    if not error and (reply := logged_reply(body)):
         log.add(chat, model_call(chat, reply))
     else:
         log.fail(chat, f"the call failed: {error or 'no reply was logged'}")

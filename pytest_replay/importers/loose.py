@@ -6,7 +6,7 @@ import math
 from pytest_replay.formats.values import Json, parse
 
 
-def decoded(value: Json) -> Json:
+def parsed(value: Json) -> Json:
     """The data in a string that holds JSON, as attributes do, even twice over. Anything else stays as it is."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:

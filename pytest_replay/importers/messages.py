@@ -14,7 +14,7 @@ from pytest_replay.dialects.neutral import Media, Message, Part
 from pytest_replay.dialects.notes import inline, json_text
 from pytest_replay.dialects.replies import as_text, call_of
 from pytest_replay.formats.values import Json
-from pytest_replay.importers.loose import as_list, decoded, first
+from pytest_replay.importers.loose import as_list, first, parsed
 
 Role = Literal["system", "user", "assistant", "tool"]
 _SPELLINGS: dict[Role, str] = {
@@ -91,7 +91,7 @@ def _read(raw: Json, default: Role | None, number: int) -> Iterator[Message]:
     if "role" not in raw and (kind in _CALLS | _RESULTS or "toolCallId" in raw):
         yield from _assembled("assistant", [raw], "")
     elif first(raw, "from", "role") in ("function_call", "tool_call"):
-        calls = as_list(decoded(first(raw, "value", "content") or raw))
+        calls = as_list(parsed(first(raw, "value", "content") or raw))
         yield Message("assistant", tool_calls=tuple(map(_call, calls)))
     elif raw.get("role") in ("thinking", "reasoning"):
         return
@@ -114,12 +114,12 @@ def _message(raw: dict[str, Json], role: Role) -> Iterator[Message]:
         yield _result(raw | (raw.get("additional_kwargs") or {}), content)
         return
     if isinstance(content, str) and content.startswith("[{"):  # blocks that an attribute could hold only as text
-        blocks = decoded(content)
+        blocks = parsed(content)
         known = _CALLS | _RESULTS | _THOUGHTS | {"text", "imageurl", "image"}
         if isinstance(blocks, list) and all(isinstance(block, dict) and _is_block(block, known) for block in blocks):
             parts = blocks
     holder = raw if first(raw, *CALL_KEYS) else raw.get("additional_kwargs") or {}
-    calls = as_list(decoded(first(holder, *CALL_KEYS))) + as_list(raw.get("invalid_tool_calls"))
+    calls = as_list(parsed(first(holder, *CALL_KEYS))) + as_list(raw.get("invalid_tool_calls"))
     if "function_call_name" in raw:  # OpenInference's form of a call from before there were tools
         calls = calls or [{"name": raw["function_call_name"], "arguments": raw.get("function_call_arguments_json")}]
     if calls:  # LangChain gives each call both here and among the parts
@@ -144,7 +144,7 @@ def _untagged(text: str, role: Role) -> list[Json]:
         return []
     parts: list[Json] = [head.strip()]
     for inner, _, after in (piece.partition(f"</{tag}>") for piece in pieces):
-        data = decoded(inner.strip())
+        data = parsed(inner.strip())
         named = data if isinstance(data, dict) and "name" in data else {}
         if role != "assistant":
             parts.append({**(named if "content" in named else {"content": inner.strip()}), "type": "tool_result"})
@@ -188,7 +188,7 @@ def _result_in(part: dict[str, Json]) -> Json:
 
 
 def _call(raw: Json) -> ToolCall:
-    raw = decoded(raw)
+    raw = parsed(raw)
     raw = raw.get("tool_call") or raw
     inner = first(raw, "function", "custom")
     inner = inner if isinstance(inner, dict) else raw

@@ -9,7 +9,7 @@ from pytest_replay.dialects.gemini.proto import json_schema
 from pytest_replay.dialects.neutral import Chat, Message, Reply, Tool
 from pytest_replay.dialects.notes import schema_format, system_message
 from pytest_replay.formats.values import Json
-from pytest_replay.importers.loose import as_list, decoded, first
+from pytest_replay.importers.loose import as_list, first, parsed
 from pytest_replay.importers.messages import CALL_KEYS, Role, is_message, read_messages, result_text, role_in
 
 MESSAGE_KEYS = ("messages", "conversations", "conversation", "contents", "input", "prompt")
@@ -26,12 +26,12 @@ _MESSAGES_AS_TEXT = re.compile(
 
 def is_cut(payload: Json) -> bool:
     """Whether it starts as messages in JSON do and cannot be parsed, as where a tracer limits a value's length."""
-    return isinstance(payload, str) and bool(_MESSAGES_AS_TEXT.match(payload)) and isinstance(decoded(payload), str)
+    return isinstance(payload, str) and bool(_MESSAGES_AS_TEXT.match(payload)) and isinstance(parsed(payload), str)
 
 
 def failure_in(payload: Json) -> str | None:
     """What went wrong, where a provider's answer is no reply."""
-    match decoded(payload):
+    match parsed(payload):
         case (
             {"type": "error", "error": dict(error)}
             | {"object": "response", "error": dict(error)}
@@ -45,29 +45,29 @@ def failure_in(payload: Json) -> str | None:
     return None
 
 
-def read_request(payload: Json, default: Role | None = "user") -> Chat:
+def logged_chat(payload: Json, default: Role | None = "user") -> Chat:
     """`default` is the role of a message that names none."""
-    data = decoded(payload)
+    data = parsed(payload)
     if not isinstance(data, dict) or is_message(data) or first(data, *MESSAGE_KEYS) is None:
         is_history = isinstance(data, list) or is_message(data) or (isinstance(data, dict) and "content" in data)
         data = {"messages": data if is_history else result_text(data)}
-    items = as_list(decoded(first(data, *MESSAGE_KEYS)))
+    items = as_list(parsed(first(data, *MESSAGE_KEYS)))
     # Langfuse's LangChain handler appends the tools' definitions to the messages.
     offered = [item["content"] for item in items if _is_definition(item)]
     messages = read_messages([item for item in items if not _is_definition(item)], default)
     config = first(data, "config", "toolConfig")
     settings = data | (config if isinstance(config, dict) else {})
     chat = Chat(str(data.get("model") or ""), tuple(messages), read_tools(offered))
-    return completed(chat, settings)
+    return with_settings(chat, settings)
 
 
-def completed(chat: Chat, settings: Json) -> Chat:
+def with_settings(chat: Chat, settings: Json) -> Chat:
     """`chat` with the system prompt, tools and options that it lacks and `settings` has."""
-    if not isinstance(settings := decoded(settings), dict):
+    if not isinstance(settings := parsed(settings), dict):
         return chat
     messages = chat.messages
     if (system := first(settings, *_SYSTEM_KEYS)) and not any(message.role == "system" for message in messages):
-        parts = decoded(system)
+        parts = parsed(system)
         prompt = read_messages([{"role": "system", "content": parts if isinstance(parts, list) else system}])[0]
         messages = (*system_message(prompt.parts), *messages)
     tools = chat.tools or read_tools(first(settings, "tools", "functions", "function_tools"))
@@ -86,13 +86,13 @@ def read_tools(raw: Json) -> tuple[Tool, ...]:
 
 
 def _tools(raw: Json) -> Iterator[Tool]:
-    for item in map(decoded, as_list(decoded(raw))):
+    for item in map(parsed, as_list(parsed(raw))):
         if not isinstance(item, dict):
             continue
         if inner := first(item, *_GROUP_KEYS, "function", "toolSpec", "tool", "json_schema"):
             yield from _tools(inner)
         elif isinstance(item.get("name"), str):
-            schema = decoded(first(item, *_SCHEMA_KEYS))
+            schema = parsed(first(item, *_SCHEMA_KEYS))
             schema = schema.get("json", schema) if isinstance(schema, dict) else None
             is_gemini = schema and str(schema.get("type")).isupper()
             yield Tool(item["name"], str(item.get("description") or ""), json_schema(schema) if is_gemini else schema)
@@ -101,10 +101,10 @@ def _tools(raw: Json) -> Iterator[Tool]:
 def _options(settings: dict[str, Json]) -> dict[str, Json]:
     """Those that every provider spells alike. Tracers write -1 or an empty string for one that was not set."""
     options = {key: settings[key] for key in _NUMBERS if type(settings.get(key)) in (int, float) and settings[key] >= 0}
-    match decoded(settings.get("tool_choice")):
+    match parsed(settings.get("tool_choice")):
         case ("required" | "none" | {"type": "function", "function": {"name": str()}}) as choice:
             options["tool_choice"] = choice
-    match decoded(settings.get("response_format")), decoded(settings.get("text")):
+    match parsed(settings.get("response_format")), parsed(settings.get("text")):
         case ({"type": "json_object"} | {"type": "json_schema", "json_schema": dict()}) as form, _:
             options["response_format"] = form
         case _, {"format": {"type": "json_schema", "schema": schema} as form}:
@@ -112,9 +112,9 @@ def _options(settings: dict[str, Json]) -> dict[str, Json]:
     return options
 
 
-def read_reply(payload: Json) -> Reply | None:
+def logged_reply(payload: Json) -> Reply | None:
     """None where there is no reply in it. An object of no known shape is the model's structured output."""
-    data = decoded(payload)
+    data = parsed(payload)
     if data in (None, "", [], {}):
         return None
     inner = _message_in(data)
@@ -164,14 +164,14 @@ def _message_in(data: Json) -> list[Json] | None:
             return [data]
         case {"completion": str(text)}:
             return [text]
-        case list() if any(map(_is_said, data)):
+        case list() if any(map(_is_from_model, data)):
             return data
         case list() if all(map(_is_part, data)):
             return [{"content": data}]
-    return [data] if _is_said(data) else None
+    return [data] if _is_from_model(data) else None
 
 
-def _is_said(item: Json) -> bool:
+def _is_from_model(item: Json) -> bool:
     """Structured output may have a `role` or `type` of its own, such as "user"."""
     return is_message(item) and role_in(item) in ("assistant", None)
 
@@ -183,7 +183,7 @@ def _is_part(item: Json) -> bool:
 
 
 def read_usage(raw: Json) -> Usage | None:
-    if not isinstance(raw := decoded(raw), dict):
+    if not isinstance(raw := parsed(raw), dict):
         return None
     counts = [str(first(raw, *keys)) for keys in (_INPUT_TOKENS, (*_OUTPUT_TOKENS, "output"))]
     usage = Usage(*(int(count) if count.isdecimal() else 0 for count in counts))

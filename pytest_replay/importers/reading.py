@@ -109,11 +109,11 @@ def read_recordings(path: Path) -> ReadFiles:
     for each in sorted(ours):
         try:
             cassettes.append(files.read(each))
-            moved.add(_spot(each, cassettes[-1].test.partition("::")[2] or cassettes[-1].test.rpartition("/")[2]))
+            moved.add(_test_key(each, cassettes[-1].test.partition("::")[2] or cassettes[-1].test.rpartition("/")[2]))
         except ReplayError as error:
             reader.errors.append(str(error))
     for each in paths:
-        if each not in ours and _spot(each, stem_of(each.name)) not in moved:
+        if each not in ours and _test_key(each, stem_of(each.name)) not in moved:
             label = each.relative_to(path).as_posix() if in_folder else each.name
             cassettes += [Cassette(str(run.task), (run,)) for _, run in reader.runs(each, label, in_folder=in_folder)]
     reader.finish()
@@ -129,7 +129,7 @@ def left_out_note(count: int, total: int, where: str = "") -> str:
     return f"{where}: {count} of {total} runs met a failure; comparisons leave those out".removeprefix(": ")
 
 
-def _spot(path: Path, name: str) -> tuple[Path, str]:
+def _test_key(path: Path, name: str) -> tuple[Path, str]:
     """Equal for a golden and the VCR cassette beside it, whose place it has taken."""
     return path.parent, re.sub(r"\W", "", name)
 

@@ -12,7 +12,7 @@ from pytest_replay.importers.base import Importer
 from pytest_replay.importers.calls import conversation, replies_in, run_of
 from pytest_replay.importers.chats import labelled
 from pytest_replay.importers.messages import read_messages
-from pytest_replay.importers.payloads import completed, read_tools, read_usage
+from pytest_replay.importers.payloads import read_tools, read_usage, with_settings
 from pytest_replay.importers.source import Source, numbered
 
 # The other endings, such as too many steps or errors, are the agent's own doing.
@@ -88,7 +88,7 @@ def _simulation(info: dict[str, Json], record: dict[str, Json]) -> Run:
             messages += read
             usages += [raw.get("usage")] * len(read)
     tools = read_tools([{"name": name, **_definition(d)} for name, d in (world.get("tool_defs") or {}).items()])
-    chat = completed(Chat(agent.get("llm") or "", tuple(messages), tools), agent.get("llm_args"))
+    chat = with_settings(Chat(agent.get("llm") or "", tuple(messages), tools), agent.get("llm_args"))
     replies = [r and replace(r, usage=read_usage(u)) for r, u in zip(replies_in(messages), usages, strict=True)]
     return labelled(run_of(chat, replies), labels)
 

@@ -86,7 +86,7 @@ class Traffic(CallLog):
     def _foreign_call(self, request: Request, answer: HttpReply, body: dict[str, Json] | None) -> None:
         """No dialect knows it, but a whole reply to a list of messages can still be read by its shape."""
         where = f"POST {request.host}{urlsplit(request.url).path}"
-        chat = payloads.read_request(body)
+        chat = payloads.logged_chat(body)
         if self._failed(chat, request, answer):
             return
         if body is None:
@@ -94,7 +94,7 @@ class Traffic(CallLog):
         data = None if sse.is_stream(answer.content) else parse_object(answer.content)
         if data and payloads.holds_message(data):
             with suppress(ValueError):
-                if (reply := payloads.read_reply(data)) and (reply.text or reply.tool_calls):
+                if (reply := payloads.logged_reply(data)) and (reply.text or reply.tool_calls):
                     self.add(chat, model_call(chat, reply))
                     self.notes[f"no dialect knows {where}, so it was read by its shape; a test cannot replay it"] = None
                     return

@@ -65,10 +65,10 @@ class Gemini(Dialect):
         return body
 
     def write_error(self, status: int, message: str) -> tuple[dict[str, str], bytes]:
-        return json_error({"error": error_of(status, message)})
+        return json_error({"error": error_object(status, message)})
 
 
-def error_of(status: int, message: str) -> dict[str, Json]:
+def error_object(status: int, message: str) -> dict[str, Json]:
     return {"code": status, "message": message, "status": error_name(_STATUSES, status)}
 
 

@@ -18,7 +18,7 @@ _STEP = re.compile(r"""\[(\d+)\]|\.([^.\[]+)|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
 @dataclass
-class _Candidate:
+class _StreamedCall:
     """A tool call. Vertex can stream its arguments as values at JSON paths, and strings in pieces."""
 
     name: Json
@@ -60,7 +60,7 @@ def read_chunks(chunks: list[Json], *, streamed: bool) -> Reply:
     whole: dict[str, Json] = {}
     usage: dict[str, Json] = {}
     texts: list[str] = []
-    drafts: list[_Candidate] = []
+    drafts: list[_StreamedCall] = []
     reasons: dict[int, str] = {}
     for chunk in map(fields, chunks):
         raise_error(chunk)
@@ -90,14 +90,14 @@ def read_chunks(chunks: list[Json], *, streamed: bool) -> Reply:
     return reply_of(texts, calls, early, counts, whole.get("modelVersion"), whole.get("responseId"))
 
 
-def _add_part(part: dict[str, Json], texts: list[str], drafts: list[_Candidate]) -> None:
+def _add_part(part: dict[str, Json], texts: list[str], drafts: list[_StreamedCall]) -> None:
     if "functionCall" not in part:
         if not part.get("thought"):
             texts.append(part.get("text", ""))
         return
     call = fields(part["functionCall"])
     if call.get("name"):
-        drafts.append(_Candidate(call["name"], call.get("id"), call.get("args", {})))
+        drafts.append(_StreamedCall(call["name"], call.get("id"), call.get("args", {})))
     elif not (drafts and drafts[-1].continues):
         if call:
             raise BadReply("a function call has no name")

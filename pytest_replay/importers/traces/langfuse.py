@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_replay.cassette.events import Run
 from pytest_replay.formats.values import Json
 from pytest_replay.importers.base import Importer
-from pytest_replay.importers.loose import as_list, decoded, first, moment
+from pytest_replay.importers.loose import as_list, first, moment, parsed
 from pytest_replay.importers.source import Source, numbered
 from pytest_replay.importers.traces import spans
 from pytest_replay.importers.traces.spans import Span
@@ -69,9 +69,9 @@ def _observations(record: Json) -> list[Json]:
 
 
 def _span(place: str, raw: dict[str, Json]) -> Span:
-    metadata = decoded(raw.get("metadata"))
+    metadata = parsed(raw.get("metadata"))
     metadata = metadata if isinstance(metadata, dict) else {}
-    attributes = decoded(metadata.get("attributes"))
+    attributes = parsed(metadata.get("attributes"))
     own = {name: first(raw, *keys) for name, keys in _FIELDS.items()} | {spans.TOOLS: metadata.get("tools")}
     failed = raw.get("level") == "ERROR"
     return Span(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_replay.cassette.events import Run
 from pytest_replay.formats.values import Json
 from pytest_replay.importers.base import Importer
-from pytest_replay.importers.loose import as_list, decoded, first, moment
+from pytest_replay.importers.loose import as_list, first, moment, parsed
 from pytest_replay.importers.source import Source, numbered
 from pytest_replay.importers.traces.spans import Span
 from pytest_replay.importers.traces.trace_run import runs_of
@@ -96,7 +96,7 @@ def _span(place: str, raw: dict[str, Json]) -> Span:
 
 
 def _events(raw: dict[str, Json]) -> list[dict[str, Json]]:
-    return as_list(decoded(first(raw, "events", "logs")))
+    return as_list(parsed(first(raw, "events", "logs")))
 
 
 def _error(raw: dict[str, Json], attributes: dict[str, Json], events: list[dict[str, Json]]) -> str | None:

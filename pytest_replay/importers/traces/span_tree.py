@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pytest_replay.importers.traces.spans import Kind, Span, kind_of
+from pytest_replay.importers.traces.spans import CallKind, Span, call_kind
 
 
 class SpanTree:
@@ -15,7 +15,7 @@ class SpanTree:
         for piece in pieces:
             by_id[piece.id].append(piece)
         self._all = {name: _joined(found) for name, found in by_id.items()}
-        self.kinds = {name: kind_of(span) for name, span in self._all.items()}
+        self.kinds = {name: call_kind(span) for name, span in self._all.items()}
         self.roots: list[Span] = []
         children: dict[str, list[Span]] = defaultdict(list)
         for span in self._all.values():
@@ -33,7 +33,7 @@ class SpanTree:
         if lost := next((name for name in self._all if name not in self.root_of), None):
             raise ValueError(f"the parents of span {lost} go round in a circle")
 
-    def of(self, kind: Kind) -> list[Span]:
+    def of(self, kind: CallKind) -> list[Span]:
         """In the order of their starts."""
         return sorted((span for span in self._all.values() if self.kinds[span.id] == kind), key=lambda s: s.start)
 
@@ -48,7 +48,7 @@ def _joined(pieces: list[Span]) -> Span:
     if len(pieces) == 1:
         return pieces[0]
     main = next((piece for piece in pieces if piece.name), pieces[-1])
-    if len({piece.start for piece in pieces if piece.start and kind_of(piece)}) > 1:
+    if len({piece.start for piece in pieces if piece.start and call_kind(piece)}) > 1:
         raise ValueError(f"different spans have the id {main.id}")
     lists = {repr(piece.events): piece.events for piece in pieces}
     return replace(

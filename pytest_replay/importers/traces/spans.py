@@ -7,11 +7,11 @@ from typing import Literal
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.formats import limits
 from pytest_replay.formats.values import Json
-from pytest_replay.importers.loose import as_list, decoded, first
+from pytest_replay.importers.loose import as_list, first, parsed
 from pytest_replay.importers.messages import result_text
-from pytest_replay.importers.payloads import completed, failure_in, is_cut, read_reply, read_request, read_usage
+from pytest_replay.importers.payloads import failure_in, is_cut, logged_chat, logged_reply, read_usage, with_settings
 
-Kind = Literal["model", "tool"]
+CallKind = Literal["model", "tool"]
 # Langfuse's own fields are given these names, which its SDKs use in OpenTelemetry too.
 TYPE, INPUT, OUTPUT = (f"langfuse.observation.{name}" for name in ("type", "input", "output"))
 MODEL, PARAMETERS = "langfuse.observation.model.name", "langfuse.observation.model.parameters"
@@ -66,9 +66,9 @@ class ToolUse:
     failed: bool
 
 
-def kind_of(span: Span) -> Kind | None:
+def call_kind(span: Span) -> CallKind | None:
     given = span.attributes
-    kinds = [str(decoded(given[key])).lower() for key in _KIND_KEYS if given.get(key)]
+    kinds = [str(parsed(given[key])).lower() for key in _KIND_KEYS if given.get(key)]
     if "tool" in kinds or "execute_tool" in kinds or "ai.toolCall.name" in given:
         return "tool"
     if _OTHER_KINDS.intersection(kinds) or "embed" in str(first(given, *_MODELS)) + str(given.get("ai.operationId")):
@@ -84,15 +84,15 @@ def kind_of(span: Span) -> Kind | None:
 def _values(span: Span) -> dict[str, Json]:
     """The attributes, with those that events carry, and with the events that are messages gathered into lists."""
     given = dict(span.attributes)
-    inline = [(str(e.get("event.name")), e) for e in as_list(decoded(given.get("events"))) if isinstance(e, dict)]
+    inline = [(str(e.get("event.name")), e) for e in as_list(parsed(given.get("events"))) if isinstance(e, dict)]
     asked, answered = [], []
     for name, event in [*span.events, *inline]:
-        body = decoded(first(event, "gen_ai.event.content", "body"))
+        body = parsed(first(event, "gen_ai.event.content", "body"))
         event = event | body if isinstance(body, dict) else event
         if role := _MESSAGE_EVENT.fullmatch(name):
             asked.append({"role": role[1], **event})
         elif name == "gen_ai.choice":
-            message = decoded(event.get("message"))
+            message = parsed(event.get("message"))
             answered.append(message if isinstance(message, dict) else {"content": message, **event})
         elif name.startswith("gen_ai."):
             given |= {key: value for key, value in event.items() if key not in given}
@@ -113,7 +113,7 @@ def _find(given: dict[str, Json], *keys: str) -> Json:
 
 def _undotted(value: Json) -> Json:
     """Phoenix keeps a list whole, with dotted names inside its items."""
-    items = decoded(value)
+    items = parsed(value)
     if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
         return value
     if not any(key.startswith(_DOTTED) for item in items for key in item):
@@ -153,7 +153,7 @@ def _nested(flat: dict[str, Json]) -> dict[str, Json]:
     return dict(sorted(leaves.items(), key=lambda item: int(item[0]) if item[0].isdecimal() else 0))
 
 
-def read_model(span: Span) -> tuple[Chat, Reply | None]:
+def read_model_call(span: Span) -> tuple[Chat, Reply | None]:
     """The reply is None where the span holds none, or only its outline."""
     given = _values(span)
     chat, reply = _request(given), _reply(given)
@@ -167,17 +167,17 @@ def read_model(span: Span) -> tuple[Chat, Reply | None]:
 
 
 def _request(given: dict[str, Json]) -> Chat:
-    raw, output = first(given, *_RAW_INPUTS), decoded(first(given, *_RAW_OUTPUTS))
-    chat = read_request(next(iter(_whole(_find(given, *_INPUTS, *_MORE_INPUTS), raw)), None))
+    raw, output = first(given, *_RAW_INPUTS), parsed(first(given, *_RAW_OUTPUTS))
+    chat = logged_chat(next(iter(_whole(_find(given, *_INPUTS, *_MORE_INPUTS), raw)), None))
     options = {key.removeprefix("gen_ai.request."): v for key, v in given.items() if key.startswith("gen_ai.request.")}
     own = {**options, "system": given.get("gen_ai.system_instructions"), "tools": _find(given, *_TOOL_LISTS)}
-    parameters = decoded(first(given, "llm.invocation_parameters", PARAMETERS))
+    parameters = parsed(first(given, "llm.invocation_parameters", PARAMETERS))
     if isinstance(parameters, dict) and "ai.model.provider" in given:  # there, `system` names the provider
         parameters = {**parameters, "system": None}
     # A reply of the Responses API repeats its request's instructions and tools.
     echo = output if isinstance(output, dict) and output.get("object") == "response" else None
     for settings in (own, parameters, raw, given.get("model_request_parameters"), echo):
-        chat = completed(chat, settings)
+        chat = with_settings(chat, settings)
     return replace(chat, model=str(first(given, *_MODELS) or chat.model))
 
 
@@ -189,27 +189,27 @@ def _reply(given: dict[str, Json]) -> Reply | None:
         messages = [{"role": "assistant", **each} if isinstance(each, dict) else each for each in messages]
         messages = messages[:1] if _asks_for_choices(given) else messages  # else they are the items of one reply
     outputs = _whole(messages, vercel, given.get("response_data"), first(given, *_RAW_OUTPUTS))
-    replies = [reply for output in outputs if (reply := read_reply(output))]
+    replies = [reply for output in outputs if (reply := logged_reply(output))]
     # Some instrumentations leave the tool calls out of the messages, though the raw output has them.
     return next((reply for reply in replies if reply.tool_calls), replies[0] if replies else None)
 
 
 def _asks_for_choices(given: dict[str, Json]) -> bool:
-    parameters = decoded(first(given, "llm.invocation_parameters", PARAMETERS))
+    parameters = parsed(first(given, "llm.invocation_parameters", PARAMETERS))
     count = first(parameters, "n", "candidate_count") if isinstance(parameters, dict) else None
     return str(count or given.get("gen_ai.request.choice.count") or 1) != "1"
 
 
-def read_tool(span: Span) -> ToolUse:
+def read_tool_use(span: Span) -> ToolUse:
     given = _values(span)
     result = first(given, *_RESULTS, *_RAW_OUTPUTS)
-    data = decoded(result)
+    data = parsed(result)
     if isinstance(data, dict) and data.get("type") == "tool" and "content" in data:  # a LangChain ToolMessage
         result = data["content"]
     return ToolUse(
         name=str(first(given, *_TOOL_NAMES) or span.name.removeprefix("execute_tool ")),
         id=str(first(given, *_TOOL_IDS) or ""),
-        arguments=decoded(first(given, *_ARGUMENTS, *_RAW_INPUTS)) or {},
+        arguments=parsed(first(given, *_ARGUMENTS, *_RAW_INPUTS)) or {},
         result=span.error if result is None else result_text(result),
         failed=span.error is not None,
     )

@@ -7,9 +7,9 @@ from pytest_replay.cassette.events import Run
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.formats.spool import grouped
 from pytest_replay.importers.calls import CallLog, incomplete, model_call
-from pytest_replay.importers.source import WRONG_SHAPE, Source, cause_of
+from pytest_replay.importers.source import WRONG_SHAPE, Source, error_text
 from pytest_replay.importers.traces.span_tree import SpanTree
-from pytest_replay.importers.traces.spans import Span, error_of, has_cut_output, read_model, read_tool
+from pytest_replay.importers.traces.spans import Span, error_of, has_cut_output, read_model_call, read_tool_use
 from pytest_replay.importers.traces.tool_spans import with_tools
 
 _NO_CONTENT = (
@@ -64,14 +64,14 @@ def _run(tree: SpanTree) -> Run:
     run = replace(run, failure=run.failure or _root_failure(tree))
     run = incomplete(run, blank, "model calls were exported without a whole reply")
     run = incomplete(run, sum(span.broken for span in tree.roots), "spans could not be imported")
-    return with_tools(run, starts, [(s.start, read_tool(s)) for s in tree.of("tool") if not tree.outer(s.id)])
+    return with_tools(run, starts, [(s.start, read_tool_use(s)) for s in tree.of("tool") if not tree.outer(s.id)])
 
 
 def _read(span: Span) -> tuple[Chat, Reply | None]:
     try:
-        return read_model(span)
+        return read_model_call(span)
     except WRONG_SHAPE as error:
-        raise ValueError(f"span {span.id} ({span.name}): {cause_of(error)}") from None
+        raise ValueError(f"span {span.id} ({span.name}): {error_text(error)}") from None
 
 
 def _layers(tree: SpanTree, answered: set[str]) -> tuple[set[str], set[str]]:
