@@ -18,13 +18,13 @@ _TURNS = {
 
 
 def last_messages(dialect: Dialect, url: str, body: dict[str, Json]) -> tuple[Message, ...]:
-    """Messages that end as the request's do, from the model's last turn on."""
+    """The request's last messages, reaching back at least to the start of the model's last turn."""
     name, count = _TURNS.get(dialect.name, ""), 4
     turns = body.get(name)
     while isinstance(turns, list) and count < len(turns):
         messages = read_request(dialect, url, {**body, name: turns[-count:]}).messages
         roles = [message.role for message in messages if message.role != "system"]
-        # A turn of the model's may be several items, so it is whole only where another's comes before it.
+        # An assistant turn may span several items, so it is known to be whole only after another role's message.
         if any(before != role == "assistant" for before, role in itertools.pairwise(roles)):
             return messages
         count *= 4

@@ -1,4 +1,4 @@
-"""A model call in no provider's words. Dialects read into these types and write from them."""
+"""Provider-neutral types for a model call. Dialects read into these types and write from them."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias

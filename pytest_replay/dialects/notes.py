@@ -14,7 +14,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 class Notes:
     """Collects what one request holds that has no neutral form.
 
-    Wherever they occur, `harmless` keys cannot change behaviour, and keys at their `defaults` say nothing.
+    At any depth, `harmless` keys are listed as ignored, and keys at their `defaults` are not listed at all.
     """
 
     def __init__(self, harmless: Set[str], defaults: Mapping[str, Json]) -> None:
@@ -37,7 +37,7 @@ class Notes:
         self._ignored[what] = None
 
     def rest(self, raw: dict[str, Json], known: Set[str], where: str = "") -> None:
-        """Account for each key of `raw` that is not `known`, naming it after the prefix `where`."""
+        """List each key of `raw` that is not `known` as ignored or untranslatable, with the prefix `where`."""
         if raw.keys() <= known:
             return
         for key, value in raw.items():

@@ -68,7 +68,7 @@ def reply_of(
         text="".join(texts),
         tool_calls=tool_calls,
         finish=early or ("tool_calls" if tool_calls else "stop"),
-        # No call is free: a host that must give counts, and has none, gives zeros.
+        # All zeros means unknown: hosts send them when they have no token counts.
         usage=None if usage == Usage() else usage,
         model=str(model or ""),
         id=str(reply_id or ""),
@@ -76,7 +76,7 @@ def reply_of(
 
 
 def identified(reply: Reply) -> list[ToolCall]:
-    """The reply's calls, for a wire on which each must have an id."""
+    """The reply's tool calls, with an id generated for each that has none."""
     return [
         call if call.id else replace(call, id=f"call_{digest(f'{reply.id} {i} {call}')}")
         for i, call in enumerate(reply.tool_calls)
@@ -84,7 +84,7 @@ def identified(reply: Reply) -> list[ToolCall]:
 
 
 def require_objects(reply: Reply, dialect: str) -> None:
-    """Refuse what a wire with parsed arguments could only carry by repairing it."""
+    """Raise `Unwritable` for tool arguments that are not a JSON object, which some protocols cannot carry."""
     for call in reply.tool_calls:
         if not isinstance(call.arguments, dict):
             raise Unwritable(

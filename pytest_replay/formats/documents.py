@@ -103,7 +103,7 @@ def _lines(file: TextIO) -> Records:
             raise ReplayError(f"line {number}: {limits.DOCUMENT.refusal()}")
         if _not_unicode(line):
             yield f"line {number}", Broken("the text is not UTF-8")
-        elif not line.isspace():  # a mark inside the file is where two files were joined
+        elif not line.isspace():  # joined files have a byte-order mark where each one starts
             yield from ((f"line {number}", record) for _, record in json_records(line.lstrip("\ufeff").rstrip()))
 
 

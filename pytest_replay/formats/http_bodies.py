@@ -48,7 +48,7 @@ def text_or_digest(content: bytes) -> Json:
 
 
 def _multipart(content: bytes, content_type: str) -> Json:
-    """By parts, since the boundary is random."""
+    """Parses the body into its parts, as the raw bytes hold a random boundary."""
     head = f"Content-Type: {content_type}\r\n\r\n".encode()
     message = email.parser.BytesParser(policy=email.policy.HTTP).parsebytes(head + content)
     pairs = []

@@ -1,4 +1,4 @@
-"""The records in JSON text, and what stands for one that cannot be read."""
+"""The records in JSON text, with a `Broken` in place of each that cannot be read."""
 
 import itertools
 import json

@@ -8,7 +8,7 @@ MEGABYTE = 2**20
 
 
 class OverLimit(ReplayError, ValueError):
-    """The refusal. Whoever knows the file and the place puts them in front of it."""
+    """An input is over a limit. A caller that knows the file and line prefixes the message with them."""
 
 
 @dataclass(frozen=True)

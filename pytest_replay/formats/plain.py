@@ -26,7 +26,7 @@ _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purel
 def plain(value: Any) -> Json:
     """Data is copied. A library's object that is not data, such as a connection, becomes its type's name.
 
-    So does an object within itself. Raises OverLimit for what is too deep or large: cut short, it could hide a change.
+    So does a circular reference. Raises OverLimit for what is too deep or large: cut short, it could hide a change.
     """
     return _Copier().copy(value)
 

@@ -1,4 +1,4 @@
-"""Groups more values than memory should hold."""
+"""Groups values by key, spilling them to a temporary file when they are large."""
 
 import pickle
 import tempfile

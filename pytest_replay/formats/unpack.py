@@ -1,4 +1,4 @@
-"""Finds what is compressed in a file, and holds all that comes out of it to one limit."""
+"""Decompresses a gzip file, or the HTTP bodies in a file, within a limit on the total size."""
 
 import gzip
 import zlib

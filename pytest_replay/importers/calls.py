@@ -47,7 +47,7 @@ def run_of(chat: Chat, replies: Sequence[Reply | None] | None = None) -> Run:
 
 
 def incomplete(run: Run, count: int, what: str) -> Run:
-    """The run with a failure, if it has none and `count` of its parts were lost."""
+    """Marks the run as failed if `count` of its parts were lost. An earlier failure is kept."""
     if run.failure or not count:
         return run
     return replace(run, failure=f"{count} of its {what}, so it may lack commits")
@@ -117,7 +117,7 @@ class CallLog:
         self._results.proposed(call)
 
     def fail(self, chat: Chat, failure: str) -> None:
-        """It is forgotten once the same thing is asked with success, by a retry or of a fallback."""
+        """Record a failed call. The failure is dropped if a retry or a fallback model answers the same message."""
         self.events += self._results.found_in(chat.messages, None)
         self._failures[_question(chat)] = failure
 

@@ -52,7 +52,7 @@ def runs_in(source: Source, importer: Importer) -> Iterator[Run]:
             with source.reading(f"run {number}"):
                 run = finished(raw, source._scrubber, importer.name.partition(" (")[0])
                 if run.task is None:
-                    # Equal words may hide another customer's context, so these are not taken for trials of one task.
+                    # Runs with the same user messages may differ in context, so each stays a task of its own.
                     name = _name(run)
                     repeats[name] += 1
                     run = replace(run, task=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
@@ -64,7 +64,7 @@ def runs_in(source: Source, importer: Importer) -> Iterator[Run]:
 
 def finished(run: Run, scrubber: RunScrubber, source: str) -> Run:
     events = tuple(scrubbed(event, scrubber) for event in run.events)
-    if scrubber.learn_from_fields():  # what one field names as a secret may stand elsewhere too
+    if scrubber.learn_from_fields():  # a secret found by its field's name may also occur elsewhere
         scrubber.forget_messages()
         events = tuple(scrubbed(event, scrubber) for event in events)
     scrubber.forget_messages()
@@ -83,7 +83,7 @@ def _check_storable(run: Run) -> None:
 
 
 def _name(run: Run) -> str:
-    """After all that the user said, so that runs of two models on one input pair up wherever they stand."""
+    """Names a run after its user messages, so that two models' runs on one input pair up in any order."""
     calls = [*run.chats[:1], *run.chats[-1:]]
     chats = [as_sent(call) for call in calls]
     said = list(dict.fromkeys(message.text for chat in chats for message in chat.messages if message.role == "user"))

@@ -1,4 +1,4 @@
-"""Looks into data that each tool spells in its own way."""
+"""Lenient accessors for data whose keys and types differ from tool to tool."""
 
 import datetime
 import math
@@ -7,7 +7,7 @@ from pytest_replay.formats.values import Json, parse
 
 
 def parsed(value: Json) -> Json:
-    """The data in a string that holds JSON, as attributes do, even twice over. Anything else stays as it is."""
+    """Parses a string that holds JSON, even double-encoded, as span attributes do. Other values stay as they are."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
             value = parse(value)

@@ -25,12 +25,12 @@ _MESSAGES_AS_TEXT = re.compile(
 
 
 def is_cut(payload: Json) -> bool:
-    """Whether it starts as messages in JSON do and cannot be parsed, as where a tracer limits a value's length."""
+    """Whether the payload is truncated JSON messages, as when a tracer limits an attribute's length."""
     return isinstance(payload, str) and bool(_MESSAGES_AS_TEXT.match(payload)) and isinstance(parsed(payload), str)
 
 
 def failure_in(payload: Json) -> str | None:
-    """What went wrong, where a provider's answer is no reply."""
+    """The error message, if the payload is a provider's error and not a reply."""
     match parsed(payload):
         case (
             {"type": "error", "error": dict(error)}
@@ -99,7 +99,7 @@ def _tools(raw: Json) -> Iterator[Tool]:
 
 
 def _options(settings: dict[str, Json]) -> dict[str, Json]:
-    """Those that every provider spells alike. Tracers write -1 or an empty string for one that was not set."""
+    """The options that all providers spell alike. Tracers write -1 or an empty string for one that was not set."""
     options = {key: settings[key] for key in _NUMBERS if type(settings.get(key)) in (int, float) and settings[key] >= 0}
     match parsed(settings.get("tool_choice")):
         case ("required" | "none" | {"type": "function", "function": {"name": str()}}) as choice:

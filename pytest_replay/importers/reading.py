@@ -93,7 +93,7 @@ def is_ours(path: Path) -> bool:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Those that may be recordings, in order. Hidden folders hold tools' state, such as candidate runs."""
+    """The files that may be recordings, in order. Hidden folders hold tools' state, such as candidate runs."""
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_RECORDINGS)
         for name in sorted(names):
@@ -130,7 +130,7 @@ def left_out_note(count: int, total: int, where: str = "") -> str:
 
 
 def _test_key(path: Path, name: str) -> tuple[Path, str]:
-    """Equal for a golden and the VCR cassette beside it, whose place it has taken."""
+    """A key shared by a golden and the VCR cassette in the same folder that it replaced."""
     return path.parent, re.sub(r"\W", "", name)
 
 

@@ -23,7 +23,7 @@ WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticErr
 
 
 class RunScrubber(Scrubber):
-    """Scrubs one run at a time: each message that its requests share, once."""
+    """Scrubs one run at a time. A message that several requests share is scrubbed only once."""
 
     def __init__(self) -> None:
         super().__init__(os.environ)

@@ -98,7 +98,7 @@ def _definition(signature: dict[str, Json]) -> dict[str, Json]:
 
 
 def _with_offered(found: Iterable[Run]) -> list[Run]:
-    """The files leave out the tools. Every run had all of them, so one that called none did not merely answer."""
+    """The files omit the tool list, so every run is marked as offered each tool that any run called."""
     runs = list(found)
     names = tuple(sorted({call.name for run in runs for chat in run.chats for call in chat.tool_calls}))
     return [

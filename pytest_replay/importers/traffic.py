@@ -76,7 +76,7 @@ class Traffic(CallLog):
         self.add(chat, call)
 
     def _failed(self, chat: Chat, request: Request, answer: HttpReply) -> bool:
-        """A redirect is no failure and no reply: the client follows it with a call of its own."""
+        """Whether there is no reply to read. Errors are logged, but not redirects, which the client follows."""
         if not 0 < answer.status < 400:
             how = f"answered {answer.status}" if answer.status else "gave no reply"
             who = f"{chat.model} at {request.host}".removeprefix(" at ")
@@ -84,7 +84,7 @@ class Traffic(CallLog):
         return not 0 < answer.status < 300
 
     def _foreign_call(self, request: Request, answer: HttpReply, body: dict[str, Json] | None) -> None:
-        """No dialect knows it, but a whole reply to a list of messages can still be read by its shape."""
+        """A model call in no known dialect. Unless it is streamed, it may still be read by its shape."""
         where = f"POST {request.host}{urlsplit(request.url).path}"
         chat = payloads.logged_chat(body)
         if self._failed(chat, request, answer):

@@ -1,4 +1,4 @@
-"""Reads and writes a Converse reply. It names neither the model nor itself."""
+"""Reads and writes a Converse reply. It has no model name and no id."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""The liberties of protobuf's JSON: two spellings of each key, enums as numbers, integers as strings."""
+"""The variants that protobuf's JSON allows: two spellings of each key, enums as numbers, integers as strings."""
 
 import functools
 from collections.abc import Sequence

@@ -38,7 +38,7 @@ class SpanTree:
         return sorted((span for span in self._all.values() if self.kinds[span.id] == kind), key=lambda s: s.start)
 
     def outer(self, name: str) -> str | None:
-        """The span of the same kind around this one. One of the other kind hides those beyond it."""
+        """The nearest model or tool span that encloses this one, if it is of the same kind."""
         nearest = self.above.get(name)
         return nearest if nearest and self.kinds[nearest] == self.kinds[name] else None
 

@@ -58,7 +58,7 @@ class _Proposals:
                 self._waiting[key].append(place)
 
     def take(self, use: ToolUse) -> _CallAt | None:
-        """The earliest with its id, else with its name and arguments, else with its name."""
+        """Claims the earliest free call with the same id, else the same name and arguments, else the same name."""
         for key in (("id", use.id), _with_arguments(use.name, use.arguments), use.name):
             waiting = self._waiting[key]
             while waiting:

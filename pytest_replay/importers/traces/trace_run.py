@@ -42,7 +42,7 @@ def runs_of(source: Source, spans: Iterable[Span]) -> Iterator[Run]:
 
 
 def _run(tree: SpanTree) -> Run:
-    """Layers of instrumentation each give one call a span. The innermost that has the reply stands for it."""
+    """Nested instrumentations each emit a span for the same call. We use the innermost that has the reply."""
     models = tree.of("model")
     read = {span.id: _read(span) for span in models}
     wrappers, inner = _layers(tree, {name for name, (_, reply) in read.items() if reply})
@@ -75,7 +75,7 @@ def _read(span: Span) -> tuple[Chat, Reply | None]:
 
 
 def _layers(tree: SpanTree, answered: set[str]) -> tuple[set[str], set[str]]:
-    """The model spans around those that stand for a call, and the model spans within them."""
+    """The duplicate model spans: those around the span that we use for a call, and those within it."""
     wrappers: set[str] = set()
     for span in reversed(tree.top_down):
         if (span.id in answered or span.id in wrappers) and (outer := tree.outer(span.id)):
@@ -88,7 +88,7 @@ def _layers(tree: SpanTree, answered: set[str]) -> tuple[set[str], set[str]]:
 
 
 def _root_failure(tree: SpanTree) -> str | None:
-    """The application gave up. A lone call, or a step whose parent was not exported, may have been got past."""
+    """The error of a root span that covers the run. A lone call or an orphaned step may have been retried."""
     around_calls = {tree.root_of[span.id] for span in tree.of("model") if tree.root_of[span.id] != span.id}
     for root in tree.roots:
         is_whole_run = root.id in around_calls or not (root.parent or tree.kinds[root.id])
