@@ -17,7 +17,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import listed, plural
 from pytest_replay.report.terminal.results import failure_text
 from pytest_replay.report.terminal.timeline import timeline
-from pytest_replay.report.text import safe
+from pytest_replay.report.text import safe, tally
 
 _KEYS = {"a": "accept", "r": "reject", "s": "skip", "t": "timelines", "?": "help", "q": "quit"}
 _GROUP_KEYS = {"y": "accept all", "o": "one by one", "s": "skip", "q": "quit"}
@@ -89,7 +89,7 @@ class _Review:
         counts = Counter(self._done.values()) + Counter({"not reviewed": self.total - len(self._done)})
         if counts:
             _say("")
-            _say(", ".join(f"{count} {what}" for what, count in counts.items()))
+            _say(tally(counts.items()))
         if outdated := list(dict.fromkeys(entry.test for entry in self._found.outdated)):
             folder = shlex.quote(f"--replay-from={files.shown(folder_of(self._options))}")
             _say(f"Left out, as the golden has changed since the comparison: {listed(outdated)}")

@@ -35,7 +35,7 @@ from pytest_replay.importers.reading import ReadFiles
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path, write_report
 from pytest_replay.report.terminal.results import failure_text, summary_lines
-from pytest_replay.report.text import safe
+from pytest_replay.report.text import safe, tally
 from pytest_replay.upstream.live.budget import Meter
 from pytest_replay.upstream.live.prices import Prices
 
@@ -72,7 +72,7 @@ def run_turns(options: argparse.Namespace) -> int:
     for result in outcome.results:
         if not result.passed and result.id in reached:
             print(failure_text(result), end="\n\n")
-    print("\n".join([*summary_lines(outcome), *map(safe, _tally(turns, candidate, journal))]))
+    print("\n".join([*summary_lines(outcome), *map(safe, _count_lines(turns, candidate, journal))]))
     for path in options.report:
         write_report(path, outcome)
     stopped = [f"stopped: {candidate.halted}", _RESUME] if candidate.halted else []
@@ -139,10 +139,10 @@ def _state(turn: ReplayedTurn) -> str:
     return "could not be judged" if turn.finding.unjudged else "same"
 
 
-def _tally(turns: Sequence[ReplayedTurn], candidate: TurnCaller, journal: Journal) -> list[str]:
+def _count_lines(turns: Sequence[ReplayedTurn], candidate: TurnCaller, journal: Journal) -> list[str]:
     counts = Counter(map(_state, turns))
     kept = f"; {candidate.reused} replies reused from {files.shown(journal.path)} (--fresh asks again)"
     return [
-        f"  turns: {', '.join(f'{count} {what}' for what, count in counts.most_common()) or 'none'}",
+        f"  turns: {tally(counts.most_common()) or 'none'}",
         f"  calls: {candidate.sent} made{kept if candidate.reused else ''}",
     ]

@@ -8,8 +8,9 @@ from pytest_replay.formats.codec import Float, Int, from_data
 from pytest_replay.formats.values import Json
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, checked
 from pytest_replay.judging.result import Result
+from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import Group, groups_of
-from pytest_replay.report.statistics import decision, gate_lines
+from pytest_replay.report.statistics import gate_lines
 
 FORMAT = 1
 
@@ -79,7 +80,7 @@ def _candidate(candidate: CandidateOutcome, outcome: Outcome) -> dict[str, Json]
         "name": candidate.name,
         "passed": candidate.passed,
         "diverged": candidate.diverged,
-        "decision": decision(candidate, outcome.shard),
+        "decision": str(decided(candidate, outcome.shard)),
         "verdicts": candidate.verdicts,
         "noise": figures and figures.noise,
         "excess": figures and figures.excess,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pytest_replay.formats.wording import cut
 from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.judging.result import Result
-from pytest_replay.report.statistics import decision
-from pytest_replay.report.text import place_text, safe
+from pytest_replay.report.decisions import decided
+from pytest_replay.report.text import places_of, safe
 
 _LONGEST = 1000
 
@@ -18,7 +18,7 @@ def properties_of_test(result: Result) -> list[tuple[str, str]]:
         "runs": result.runs,
         "stage": result.departure and result.departure.stage,
         "cause": result.diagnosis and result.diagnosis.cause,
-        "differences": ", ".join(dict.fromkeys(map(place_text, result.differences))) or None,
+        "differences": ", ".join(places_of(result)) or None,
         "notes": "; ".join(result.notes) or None,
     }
     return _properties(values)
@@ -30,7 +30,7 @@ def properties_of_suite(outcome: Outcome) -> list[tuple[str, str]]:
         figures, effort = candidate.figures, candidate.efforts[1]
         values = {
             "passed": str(candidate.passed).lower(),
-            "decision": decision(candidate, outcome.shard),
+            "decision": str(decided(candidate, outcome.shard)),
             "unfinished": candidate.unfinished,
             "noise": figures and figures.noise,
             "excess": figures and figures.excess,

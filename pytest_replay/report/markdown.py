@@ -11,8 +11,8 @@ from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
 from pytest_replay.report.markdown_text import code, folded, row, sentence
 from pytest_replay.report.statistics import gate_lines, p_text
-from pytest_replay.report.terminal.results import difference_text, failure_text
-from pytest_replay.report.text import place_text, seconds_text, short_name
+from pytest_replay.report.terminal.results import difference_text, failure_text, note_lines
+from pytest_replay.report.text import places_of, seconds_text, short_name, tally
 
 # A comment may have 65,536 characters and a job summary 1 MiB. The rest is room for a workflow's own lines.
 MOST_BYTES = 60_000
@@ -51,8 +51,8 @@ def _verdicts(candidates: Sequence[CandidateOutcome], outcome: Outcome) -> Itera
     figures = ["noise", "excess"] if statistical else []
     yield _heading(["candidate", "tests", *figures, "cost", "tokens", "model time"])
     for each in candidates:
-        tally = ", ".join(f"{count} {verdict}" for verdict, count in each.verdicts.items()) or "none"
-        yield row([_name(each.name), tally, *(_figures(each) if statistical else ()), *_efforts(*each.efforts)])
+        tests = tally(each.verdicts.items()) or "none"
+        yield row([_name(each.name), tests, *(_figures(each) if statistical else ()), *_efforts(*each.efforts)])
     yield "\nCost, tokens and time are golden → candidate, for one run of each test.\n"
 
 
@@ -101,12 +101,8 @@ def _gates(candidates: Sequence[CandidateOutcome]) -> Iterator[str]:
 
 def _notes(results: Sequence[Result]) -> Iterator[str]:
     """Of the tests that are not listed. A note may say that something was not compared."""
-    noted: dict[str, list[str]] = {}
-    for result in results:
-        for note in result.notes if result.verdict not in WORST_FIRST else ():
-            noted.setdefault(note, []).append(short_name(result))
-    lines = [f"{first}{f' and {len(rest)} more' if rest else ''}: {note}" for note, (first, *rest) in noted.items()]
-    if lines:
+    unlisted = (result for result in results if result.verdict not in WORST_FIRST)
+    if lines := note_lines((result, note) for result in unlisted for note in result.notes):
         yield folded("Notes on", "tests that passed", _bounded(lines), is_open=True)
 
 
@@ -115,7 +111,7 @@ def _worst_first(results: Sequence[Result]) -> list[Result]:
     seen: set[tuple[str, ...]] = set()
 
     def rank(result: Result) -> tuple[float, ...]:
-        cause = (result.candidate, result.verdict, *sorted(set(map(place_text, result.differences))))
+        cause = (result.candidate, result.verdict, *sorted(places_of(result)))
         repeats = cause in seen
         seen.add(cause)
         worst = (result.expected, WORST_FIRST.index(result.verdict), not result.broken_rule)

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from pytest_replay.formats.wording import cut, listed, plural
 from pytest_replay.judging.gates.statistical import STEADY_LEVEL, SUITE_LEVEL, Figures
-from pytest_replay.judging.gates.suite import CandidateOutcome, Shard
+from pytest_replay.judging.gates.suite import CandidateOutcome
 from pytest_replay.judging.result import Evidence, Result
 from pytest_replay.report.decisions import decided
-from pytest_replay.report.text import place_text, short_name
+from pytest_replay.report.text import places_of, short_name
 
 _MOST_TESTS = 5
 
@@ -16,15 +16,11 @@ def gate_lines(candidate: CandidateOutcome) -> Iterator[str]:
     """Whether to ship, the figures, where the difference lies, and what the suite could not have seen."""
     if not (figures := candidate.figures):
         return
-    yield decision(candidate)
+    yield str(decided(candidate))
     yield from _figure_lines(figures)
     yield from _carriers(_measured(candidate))
     yield "What this run could not see:"
     yield from (f"  {line}" for line in limits(candidate, figures))
-
-
-def decision(candidate: CandidateOutcome, shard: Shard | None = None) -> str:
-    return str(decided(candidate, shard))
 
 
 def _measured(candidate: CandidateOutcome) -> list[tuple[Result, Evidence]]:
@@ -37,7 +33,8 @@ def evidence_line(result: Result) -> Iterator[str]:
     if evidence and evidence.p_value and result.verdict == "diverged":
         noise, runs = evidence.sample.noise, f"its {evidence.sample.goldens} golden runs"
         golden = f"{runs} differ among themselves by {_share(noise)}" if noise else f"{runs} all agree"
-        yield f"more than noise: {golden}, and chance alone gives this {_odds(evidence.p_value)}"
+        tries = round(1 / evidence.p_value)
+        yield f"more than noise: {golden}, and chance alone gives this about once in {tries:,} tries"
 
 
 def _figure_lines(figures: Figures) -> Iterator[str]:
@@ -50,13 +47,18 @@ def _figure_lines(figures: Figures) -> Iterator[str]:
         ("excess", _points(figures.excess), f"the gap{allowed}; on tasks like these, {likely}"),
         ("", "", _chance(figures.p_value, SUITE_LEVEL)),
     ]
-    if figures.steady and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails):
+    if shows_steady(figures):
         which = f"the excess in the {plural(figures.steady, 'test')} whose golden runs all agree"
         rows += [
             ("steady", _points(figures.steady_excess), which),
             ("", "", _chance(figures.steady_p_value, STEADY_LEVEL)),
         ]
     return (f"  {name:<9} {value:>7}  {meaning}" for name, value, meaning in rows)
+
+
+def shows_steady(figures: Figures) -> bool:
+    """Whether the check on the steady tests adds anything to the check on all tests."""
+    return figures.steady > 0 and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails)
 
 
 def p_text(p: float) -> str:
@@ -74,7 +76,7 @@ def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
     if found:
         yield "Tests that carry the difference, with their excess before any rerun:"
     for result, evidence in found[:_MOST_TESTS]:
-        places = ", ".join(dict.fromkeys(map(place_text, result.differences)))
+        places = ", ".join(places_of(result))
         what = f"{result.diverged_runs} of {plural(result.runs, 'run')} matched no golden run: {cut(places)}"
         what = what if result.diverged_runs else "it did what only some golden runs do"
         yield f"  {_points(evidence.sample.excess):>7}  {short_name(result)} {result.verdict}; {what}"
@@ -114,7 +116,3 @@ def _share(share: float) -> str:
 
 def _points(excess: float) -> str:
     return f"{excess:+.1%}"
-
-
-def _odds(p: float) -> str:
-    return f"about once in {round(1 / p):,} tries"

@@ -3,6 +3,7 @@
 import json
 import os.path
 import re
+from collections.abc import Iterable
 
 from pytest_replay.formats.values import Json
 from pytest_replay.formats.wording import cut
@@ -39,6 +40,10 @@ def seconds_text(seconds: float) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"
 
 
+def tally(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{count} {what}" for what, count in counts)
+
+
 def short_name(result: Result) -> str:
     return result.id.partition("::")[2] or result.id
 
@@ -49,3 +54,7 @@ def place_text(difference: Difference) -> str:
         return f"rule {difference.rule}"
     path = _INDEX.sub(".*", f".{difference.path}") if difference.path else ""
     return f"{difference.kind} {difference.commit}{path}"
+
+
+def places_of(result: Result) -> list[str]:
+    return list(dict.fromkeys(map(place_text, result.differences)))

@@ -3,6 +3,7 @@
 import os.path
 from dataclasses import dataclass
 
+from pytest_replay.formats.wording import plural
 from pytest_replay.judging.explain.transcript import Said
 from pytest_replay.judging.result import Cell, Row, StepKind
 
@@ -60,7 +61,7 @@ def failure_row(failure: str) -> Row:
 
 
 def gap_row(count: int, noun: str) -> Row:
-    return Row(left_out=f"1 {noun}" if count == 1 else f"{count:,} {noun}s")
+    return Row(left_out=plural(count, noun))
 
 
 def _room(line: Line) -> int:

@@ -62,15 +62,10 @@ def _body(outcome: Outcome) -> Iterator[Html]:
     yield tag("main", verdicts(outcome), tests, changed)
     terms = (tag("li", tag("b", term), f": {meaning}") for term, meaning in _TERMS.items())
     keys = [
-        tag("kbd", "/"),
-        " searches; ",
-        tag("kbd", "↑"),
-        " ",
-        tag("kbd", "↓"),
-        " move through the grid. In a test, ",
+        [tag("kbd", "/"), " searches; ", tag("kbd", "↑"), " ", tag("kbd", "↓"), " move through the grid. "],
+        ["In a test, ", tag("kbd", "j"), " and ", tag("kbd", "k"), " go to the next and the one before, "],
+        ["and ", tag("kbd", "d"), " to the next marked step."],
     ]
-    keys += [tag("kbd", "j"), " and ", tag("kbd", "k"), " go to the next and the one before, and "]
-    keys += [tag("kbd", "d"), " to the next marked step."]
     yield tag("footer", tag("ul", terms), tag("p.scripted.keys", keys))
     bar = [
         tag("button", "← Previous", type="button", data_do="previous", aria_keyshortcuts="k"),

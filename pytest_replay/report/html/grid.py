@@ -8,7 +8,7 @@ from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.judging.result import Result
 from pytest_replay.report.html.labels import anchor, badge, counted, rank, sign, signed, status_of, title
 from pytest_replay.report.html.markup import Html, table, tag, unseen
-from pytest_replay.report.text import place_text, value_text
+from pytest_replay.report.text import places_of, value_text
 
 _MOST_SEARCHED = 20  # differences of one result
 
@@ -63,7 +63,7 @@ def _row(results: Sequence[Result], names: Sequence[str]) -> Html:
 
 def _entry(result: Result) -> Html:
     status = status_of(result)
-    places = [*dict.fromkeys(map(place_text, result.differences))]
+    places = places_of(result)
     gist = listed(places, 2) or result.message.partition("\n")[0] or ", ".join(result.more_effort)
     excess = result.evidence.sample.excess if result.evidence else 0
     values = [
@@ -72,10 +72,8 @@ def _entry(result: Result) -> Html:
         for value in (each.golden, each.candidate)
         if value is not None
     ]
-    stage, cause = (
-        result.departure.stage if result.departure else "",
-        result.diagnosis.cause if result.diagnosis else "",
-    )
+    stage = result.departure.stage if result.departure else ""
+    cause = result.diagnosis.cause if result.diagnosis else ""
     words = [result.id, title(result.id), result.candidate, status.name, result.verdict, stage, cause]
     return tag(
         "a.entry",

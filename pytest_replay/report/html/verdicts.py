@@ -14,7 +14,7 @@ from pytest_replay.report.html.effort import effort_table
 from pytest_replay.report.html.labels import Tone, counted, link, sign, signed, status_of, title
 from pytest_replay.report.html.markup import Content, Html, tag, with_commas
 from pytest_replay.report.html.plots import excess_plot, scatter_plot, verdict_plot
-from pytest_replay.report.statistics import limits, p_text
+from pytest_replay.report.statistics import limits, p_text, shows_steady
 
 _SIGNS = {"good": "✓", "bad": "✕", "warn": "?"}
 _TONES: dict[str, Tone] = {"passes": "good", "fails": "bad"}
@@ -131,7 +131,7 @@ def _excess(figures: Figures, tone: Tone) -> Iterator[Html]:
     yield tag("p.headline", tag("b", signed(figures.excess)), interval)
     yield excess_plot(figures, tone if figures.suite_fails else "unsure")
     checks = [f"Over {plural(figures.tests, 'test')}, {_chance(figures.p_value, figures.suite_fails)}."]
-    if figures.steady and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails):
+    if shows_steady(figures):
         which = f"In the {plural(figures.steady, 'test')} whose golden runs all agree"
         chance = _chance(figures.steady_p_value, figures.steady_fails)
         checks.append(f"{which}, the excess is {signed(figures.steady_excess)}: {chance}.")

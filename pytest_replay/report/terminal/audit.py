@@ -13,7 +13,7 @@ def audit_lines(results: Sequence[Result]) -> list[str]:
 
 
 def _lines(results: Sequence[Result]) -> Iterator[str]:
-    audits = [(short_name(result), result.audit) for result in results if result.audit]
+    audits = [result.audit for result in results if result.audit]
     # The cases of a corpus share a marker, and so their gaps.
     gaps: dict[str, dict[tuple[str | None, ...], Gap]] = defaultdict(dict)
     unaudited: dict[str, list[str]] = defaultdict(list)
@@ -22,7 +22,7 @@ def _lines(results: Sequence[Result]) -> Iterator[str]:
             gaps[result.id.partition("[")[0]].setdefault(gap.kind, gap)
         for what in result.audit.unaudited if result.audit else ["anything, as the golden did not replay"]:
             unaudited[what].append(short_name(result))
-    seeded, found = sum(audit.seeded for _, audit in audits), sum(map(len, gaps.values()))
+    seeded, found = sum(audit.seeded for audit in audits), sum(map(len, gaps.values()))
     finding = f"{plural(found, 'kind')} would pass" if found else "none would pass"
     heading = f"audit: {plural(seeded, 'fault')} seeded in {plural(len(audits), 'test')}"
     yield f"{heading}; {finding}" if seeded else heading

@@ -1,15 +1,15 @@
 """Results as a terminal shows them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from pytest_replay.formats.wording import cut, plural
+from pytest_replay.formats.wording import cut, listed, plural
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
 from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result
 from pytest_replay.report.groups import Group, groups_of
 from pytest_replay.report.rules import evidence_lines
 from pytest_replay.report.statistics import evidence_line, gate_lines
-from pytest_replay.report.text import commit_text, contrast, place_text, safe, short_name, value_text
+from pytest_replay.report.text import commit_text, contrast, places_of, safe, short_name, tally, value_text
 
 _MOST_DIFFERENCES = 200
 _MOST_LISTED = 10
@@ -135,8 +135,7 @@ def _standing(candidate: CandidateOutcome) -> str:
 
 def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
     results = candidate.results
-    tally = ", ".join(f"{count} {verdict}" for verdict, count in candidate.verdicts.items()) or "no test ran"
-    yield f"{candidate.name}: {_standing(candidate)}: {tally}"
+    yield f"{candidate.name}: {_standing(candidate)}: {tally(candidate.verdicts.items()) or 'no test ran'}"
     if candidate.figures:
         yield from (f"  {line}" for line in gate_lines(candidate))
     elif candidate.failure:
@@ -145,16 +144,20 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
         yield f"  {candidate.unfinished}"
     yield from _place_lines(groups_of(candidate))
     if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
-        yield f"  causes: {', '.join(f'{count} {cause}' for cause, count in causes.most_common())}"
+        yield f"  causes: {tally(causes.most_common())}"
     yield from _more_effort_lines([result for result in results if result.more_effort])
     if candidate.name != "offline":
         yield from _effort_lines(*candidate.efforts)
-    noted: dict[str, list[Result]] = {}
-    for result in results:
-        for note in _passing_notes(result) if result.passed else ():
-            noted.setdefault(note, []).append(result)
-    for note, tests in noted.items():
-        yield f"  {short_name(tests[0])}{f' and {len(tests) - 1} more' if tests[1:] else ''}: {note}"
+    notes = ((result, note) for result in results if result.passed for note in _passing_notes(result))
+    yield from (f"  {line}" for line in note_lines(notes))
+
+
+def note_lines(notes: Iterable[tuple[Result, str]]) -> list[str]:
+    """Each note once, after the tests that have it."""
+    tests: dict[str, list[str]] = {}
+    for result, note in notes:
+        tests.setdefault(note, []).append(short_name(result))
+    return [f"{listed(names, 1)}: {note}" for note, names in tests.items()]
 
 
 def _place_lines(groups: Sequence[Group]) -> Iterator[str]:
@@ -176,7 +179,7 @@ def _passing_notes(result: Result) -> Iterator[str]:
     yield from result.notes
     if result.differences and result.verdict != "unproven":
         how = "accepted" if result.verdict == "recorded" else "within what the marker allows"
-        yield f"{how}: {', '.join(dict.fromkeys(map(place_text, result.differences)))}"
+        yield f"{how}: {', '.join(places_of(result))}"
     if result.rejects and result.candidate != "offline":
         yield f"{plural(len(result.rejects), 'reject')}, the first: {cut(result.rejects[0], 160)}"
 
