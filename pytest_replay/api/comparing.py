@@ -18,7 +18,7 @@ from pytest_replay.importers.reading import read_recordings
 from pytest_replay.judging.gates.suite import Outcome, outcome_of
 from pytest_replay.judging.notes import unwatched_functions
 from pytest_replay.judging.result import WORST_FIRST, Difference, Verdict
-from pytest_replay.report.terminal.results import failure_text, summary_lines
+from pytest_replay.report.terminal.results import outcome_text
 from pytest_replay.upstream.live.embedding import similarity
 from pytest_replay.upstream.live.judges import Judges
 
@@ -68,8 +68,7 @@ class Comparison:
         return self.passed
 
     def __repr__(self) -> str:
-        failures = [failure_text(result) for result in self._outcome.results if not result.passed]
-        return "\n\n".join([*failures, "\n".join(summary_lines(self._outcome))])
+        return outcome_text(self._outcome, [result for result in self._outcome.results if not result.passed])
 
 
 @gc_paused()

@@ -54,14 +54,12 @@ def run(options: argparse.Namespace) -> int:
     ]
     errors = golden.errors + candidate.errors
     outcome = outcome_of(results, list(by_name), unfinished=unread(errors))
-    is_empty = exit_status(outcome) != 1 and not (options.commits or has_commits(golden.cassettes))
-    if is_empty and not errors:
+    if exit_status(outcome) != 1 and not (errors or options.commits or has_commits(golden.cassettes)):
+        errors = [_NO_COMMITS]
         outcome = outcome_of(results, list(by_name), unfinished=_NO_COMMITS)
     present(outcome, options.report)
     if errors:
         raise ReplayError("\n".join(errors))
-    if is_empty:
-        raise ReplayError(_NO_COMMITS)
     status = exit_status(outcome)
     if status == 1 and not any(result.verdict in ("diverged", "failed") for result in results):
         print("To see each test's differences, use --gate=strict or --report=report.html")

@@ -7,8 +7,7 @@ from pathlib import Path
 from pytest_replay.cassette import files
 from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.report.files import write_report
-from pytest_replay.report.terminal.results import failure_text, summary_lines
-from pytest_replay.report.text import safe
+from pytest_replay.report.terminal.results import outcome_text
 
 
 def add_report_option(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +23,8 @@ def unread(errors: Sequence[str]) -> str | None:
 def present(outcome: Outcome, reports: Sequence[Path]) -> None:
     for path in reports:  # first, as the reader of our output may stop reading
         write_report(path, outcome)
-    for result in outcome.results:
-        if result.fails:
-            print(failure_text(result), end="\n\n")
-    print("\n".join([*summary_lines(outcome), *(safe(f"report: {files.shown(path)}") for path in reports)]))
+    failures = [result for result in outcome.results if result.fails]
+    print(outcome_text(outcome, failures, [f"report: {files.shown(path)}" for path in reports]))
 
 
 def exit_status(outcome: Outcome) -> int:

@@ -34,12 +34,16 @@ from pytest_replay.importers.payloads import read_tools
 from pytest_replay.importers.reading import ReadFiles
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path, write_report
-from pytest_replay.report.terminal.results import failure_text, summary_lines
+from pytest_replay.report.terminal.results import outcome_text
 from pytest_replay.report.text import safe, tally
 from pytest_replay.upstream.live.budget import Meter
 from pytest_replay.upstream.live.prices import Prices
 
 _RESUME = "The same command goes on from here, and repeats no finished call."
+_INFERRED_TOOLS = (
+    "the recording does not define its tools, so their schemas are inferred from the recorded calls, with "
+    "no descriptions. For a fair comparison, give the real ones with --tools FILE"
+)
 
 
 def run_turns(options: argparse.Namespace) -> int:
@@ -69,10 +73,8 @@ def run_turns(options: argparse.Namespace) -> int:
     outcome = outcome_of(results, [model], unfinished=unread(golden.errors))
     # Tests that were never reached have nothing of their own to show.
     reached = {each.result.id for each in planned if not each.turns or any(turn.finding for turn in each.turns)}
-    for result in outcome.results:
-        if not result.passed and result.id in reached:
-            print(failure_text(result), end="\n\n")
-    print("\n".join([*summary_lines(outcome), *map(safe, _count_lines(turns, candidate, journal))]))
+    failures = [result for result in outcome.results if not result.passed and result.id in reached]
+    print(outcome_text(outcome, failures, _count_lines(turns, candidate, journal)))
     for path in options.report:
         write_report(path, outcome)
     stopped = [f"stopped: {candidate.halted}", _RESUME] if candidate.halted else []
@@ -121,14 +123,10 @@ def _tools(path: Path | None, golden: ReadFiles, turns: Sequence[ReplayedTurn]) 
             raise ReplayError(f"{files.shown(path)}: --tools takes a JSON array of tools, as in a request's `tools`")
         print_notes([] if lacking else ["--tools is not used, as the recording has its own definitions"])
         return tools
-    if lacking:
-        print_notes(
-            [
-                "the recording does not define its tools, so their schemas are inferred from the recorded calls, with "
-                "no descriptions. For a fair comparison, give the real ones with --tools FILE"
-            ]
-        )
-    return inferred_tools(golden.runs) if lacking else ()
+    if not lacking:
+        return ()
+    print_notes([_INFERRED_TOOLS])
+    return inferred_tools(golden.runs)
 
 
 def _state(turn: ReplayedTurn) -> str:

@@ -117,6 +117,12 @@ def _diagnosis(diagnosis: Diagnosis | None) -> Iterator[str]:
         yield f"    {diagnosis.advice}"
 
 
+def outcome_text(outcome: Outcome, failures: Iterable[Result], last_lines: Iterable[str] = ()) -> str:
+    """Each of the `failures`, and then the summary."""
+    summary = "\n".join([*summary_lines(outcome), *map(safe, last_lines)])
+    return "\n\n".join([*map(failure_text, failures), summary])
+
+
 def summary_lines(outcome: Outcome) -> list[str]:
     lines = [line for candidate in outcome.candidates for line in _candidate_lines(candidate)]
     if shard := outcome.shard:
