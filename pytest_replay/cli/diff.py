@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_replay.cassette.events import Cassette
-from pytest_replay.cli.outcomes import add_report_option, exit_status, present, unread
+from pytest_replay.cli.outcomes import add_report_option, exit_status, present, unfinished_reason
 from pytest_replay.cli.recordings import read_with_notes
 from pytest_replay.contract.prose import ProseReader
 from pytest_replay.engine.recordings import check_names, compare_sets, has_commits
@@ -53,7 +53,7 @@ def run(options: argparse.Namespace) -> int:
         for r in compare_sets(golden.cassettes, found, name, given, folders, options.gate, ProseReader(similarity))
     ]
     errors = golden.errors + candidate.errors
-    outcome = outcome_of(results, list(by_name), unfinished=unread(errors))
+    outcome = outcome_of(results, list(by_name), unfinished=unfinished_reason(errors))
     if exit_status(outcome) != 1 and not (errors or options.commits or has_commits(golden.cassettes)):
         errors = [_NO_COMMITS]
         outcome = outcome_of(results, list(by_name), unfinished=_NO_COMMITS)

@@ -15,7 +15,7 @@ def add_report_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", action="append", type=Path, default=[], metavar="PATH", help=text)
 
 
-def unread(errors: Sequence[str]) -> str | None:
+def unfinished_reason(errors: Sequence[str]) -> str | None:
     """Why a comparison is unfinished, where these errors came of reading its recordings. They are not scrubbed."""
     return "Some of the input could not be read; the command's output says why." if errors else None
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Swap
-from pytest_replay.cli.outcomes import exit_status, unread
+from pytest_replay.cli.outcomes import exit_status, unfinished_reason
 from pytest_replay.cli.recordings import print_notes, read_with_notes
 from pytest_replay.dialects.neutral import Tool
 from pytest_replay.dialects.swaps import holds_prompt
@@ -70,7 +70,7 @@ def run_turns(options: argparse.Namespace) -> int:
             raise ReplayError(f"interrupted. {_RESUME}") from None
     print_notes(list(changes.notes))
     results = [result_of(each.result, each.turns) if each.turns else each.result for each in planned]
-    outcome = outcome_of(results, [model], unfinished=unread(golden.errors))
+    outcome = outcome_of(results, [model], unfinished=unfinished_reason(golden.errors))
     # Tests that were never reached have nothing of their own to show.
     reached = {each.result.id for each in planned if not each.turns or any(turn.finding for turn in each.turns)}
     failures = [result for result in outcome.results if not result.passed and result.id in reached]

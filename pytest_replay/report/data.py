@@ -34,7 +34,7 @@ def report_data(outcome: Outcome) -> dict[str, Json]:
 
 
 @dataclass(frozen=True)
-class _Named:
+class _CandidateData:
     name: str
     unfinished: str | None = None
     skipped: Int = 0
@@ -46,7 +46,7 @@ class _Named:
 class _Report:
     """What the rest of a report is worked out from."""
 
-    candidates: tuple[_Named, ...]
+    candidates: tuple[_CandidateData, ...]
     tests: tuple[dict[str, Json], ...]
     max_excess: Float = 0
     shard: Shard | None = None

@@ -66,7 +66,7 @@ def _candidate(name: str, parts: Mapping[str, Outcome]) -> CandidateOutcome:
     unfinished = missing or next(filter(None, (share.unfinished for share in shares.values())), None)
     return CandidateOutcome(
         name,
-        tuple(_among(result, peers) for result in results),
+        tuple(_with_small_part_note(result, peers) for result in results),
         unfinished=unfinished,
         skipped=sum(share.skipped for share in shares.values()),
         other_failures=sum(share.other_failures for share in shares.values()),
@@ -88,7 +88,7 @@ def _missing_shards(parts: Mapping[str, Outcome]) -> str | None:
     return None
 
 
-def _among(result: Result, peers: int) -> Result:
+def _with_small_part_note(result: Result, peers: int) -> Result:
     """A failure stands even where the whole suite would have asked for more runs: those were never made."""
     evidence = result.evidence
     if result.verdict != "diverged" or not (evidence and evidence.p_value) or _SMALLER_PART in result.notes:

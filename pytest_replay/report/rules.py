@@ -8,7 +8,7 @@ from pytest_replay.report.text import commit_text
 _MOST_STEPS = 8
 
 
-def evidence_lines(difference: Difference) -> list[str]:
+def rule_step_lines(difference: Difference) -> list[str]:
     """In the order made. Of many, the first and the last."""
     lines = [_step_line(step, difference.event) for step in difference.steps]
     if len(lines) > _MOST_STEPS + 1:

@@ -18,16 +18,16 @@ def gate_lines(candidate: CandidateOutcome) -> Iterator[str]:
         return
     yield str(decided(candidate))
     yield from _figure_lines(figures)
-    yield from _carriers(_measured(candidate))
+    yield from _worst_test_lines(_measured(candidate))
     yield "What this run could not see:"
-    yield from (f"  {line}" for line in limits(candidate, figures))
+    yield from (f"  {line}" for line in blind_spots(candidate, figures))
 
 
 def _measured(candidate: CandidateOutcome) -> list[tuple[Result, Evidence]]:
     return [(result, result.evidence) for result in candidate.measured if result.evidence]
 
 
-def evidence_line(result: Result) -> Iterator[str]:
+def beyond_noise_line(result: Result) -> Iterator[str]:
     """Why a test's own check failed it."""
     evidence = result.evidence
     if evidence and evidence.p_value and result.verdict == "diverged":
@@ -70,7 +70,7 @@ def _chance(p: float, level: float) -> str:
     return f"{finding} ({p_text(p)}; fails at {level} or less)"
 
 
-def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
+def _worst_test_lines(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
     found = [(result, each) for result, each in tests if each.sample.excess > 0 or result.verdict != "same"]
     found.sort(key=lambda test: (test[0].passed, -test[1].sample.excess))
     if found:
@@ -84,7 +84,7 @@ def _carriers(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
         yield f"  and {len(rest)} more; a JSON report lists them all"
 
 
-def limits(candidate: CandidateOutcome, figures: Figures) -> Iterator[str]:
+def blind_spots(candidate: CandidateOutcome, figures: Figures) -> Iterator[str]:
     """What this run could not see."""
     tests, passes = _measured(candidate), not candidate.fails_gate
     if passes and figures.too_small:

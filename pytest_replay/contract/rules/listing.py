@@ -6,7 +6,7 @@ from typing import Any
 from pytest_replay.contract.rules.base import Rule
 from pytest_replay.contract.rules.limits import Limit
 from pytest_replay.contract.rules.occurrence import Before, Never, Once
-from pytest_replay.contract.rules.own import Own
+from pytest_replay.contract.rules.own import FunctionRule
 from pytest_replay.contract.rules.saga import Compensated
 from pytest_replay.contract.rules.states import Transitions
 from pytest_replay.formats.values import Json
@@ -21,7 +21,7 @@ def rule_of(value: Any) -> Rule:
     if isinstance(value, type) or not callable(value):
         kinds = ", ".join(f"{name}(...)" for name in _KINDS)
         raise ValueError(f"takes {kinds} and functions of the run, not {value!r}")
-    return Own(value)
+    return FunctionRule(value)
 
 
 def rule_data(rule: Rule) -> dict[str, Json]:

@@ -27,7 +27,7 @@ class RunView:
         return [step for step in self.steps if step.kind == "commit"]
 
 
-class Own(Rule):
+class FunctionRule(Rule):
     """The function returns True or False, or asserts."""
 
     def __init__(self, function: Callable[[RunView], object]) -> None:

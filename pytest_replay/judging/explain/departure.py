@@ -55,13 +55,13 @@ def call_text(name: str, fields: dict[str, Json]) -> str:
 
 def departure(golden: Run, candidate: Run, contract: Contract, event: str | None, *, apart: bool = False) -> Departure:
     """Where the two classified runs part in their handling of `event`. With `apart`, its commits surely differ."""
-    steps = _Steps(golden, candidate, contract)
+    finder = _DepartureFinder(golden, candidate, contract)
     old, new = _turns(golden, event), _turns(candidate, event)
     if apart:
-        steps.known_apart = [sum(len(turn.commits) for turn in run) for run in (old, new)]
-    found = steps.walk(old, new)
+        finder.known_apart = [sum(len(turn.commits) for turn in run) for run in (old, new)]
+    found = finder.walk(old, new)
     if found and found.stage == "proposer":
-        found = steps.past_detours(old, new) or steps.past_retries(old, new) or found
+        found = finder.past_detours(old, new) or finder.past_retries(old, new) or found
     if found is None:
         made = [_listed([commit for turn in run for commit in turn.commits]) for run in (old, new)]
         found = Departure("commit", len(new) - 1, made[0], made[1])
@@ -93,7 +93,7 @@ def _listed(outcomes: list[Commit] | list[Commit | Reject]) -> str:
     return "; ".join(texts) or _NOTHING
 
 
-class _Steps:
+class _DepartureFinder:
     def __init__(self, golden: Run, candidate: Run, contract: Contract) -> None:
         self._runs, self._contract = (golden, candidate), contract
         self.known_apart: list[int] = []  # the sizes of two lists that hold all commits, and need no second pairing

@@ -13,7 +13,7 @@ from pytest_replay.report.html.labels import link, sign, status_of, title
 from pytest_replay.report.html.markup import Html, joined, tag, unseen
 from pytest_replay.report.html.plots import bar
 from pytest_replay.report.html.words import diffed
-from pytest_replay.report.rules import evidence_lines
+from pytest_replay.report.rules import rule_step_lines
 from pytest_replay.report.text import commit_text, contrast, value_text
 
 _IN_VIEW, _MOST_GROUPS, _MOST_TESTS = 8, 100, 50
@@ -44,7 +44,7 @@ def sides(difference: Difference, width: int) -> tuple[Html, Html]:
 
 
 def broken(difference: Difference) -> Html:
-    steps = [tag("li", tag("code", line)) for line in evidence_lines(difference)]
+    steps = [tag("li", tag("code", line)) for line in rule_step_lines(difference)]
     return joined([difference.reason, tag("ul.steps", steps) if steps else None])
 
 

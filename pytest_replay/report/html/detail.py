@@ -11,7 +11,7 @@ from pytest_replay.report.html.labels import anchor, badge, signed, status_of, t
 from pytest_replay.report.html.markup import Content, Html, table, tag
 from pytest_replay.report.html.runs import runs
 from pytest_replay.report.html.words import diffed
-from pytest_replay.report.statistics import evidence_line
+from pytest_replay.report.statistics import beyond_noise_line
 from pytest_replay.report.terminal.audit import audit_lines
 from pytest_replay.report.terminal.results import departure_place, events_line, reruns_text
 from pytest_replay.report.text import contrast
@@ -42,7 +42,7 @@ def _head(result: Result) -> Iterator[Html]:
     facts += [f"{line}." for line in events_line(result)]
     if evidence := result.evidence:
         facts.append(f"Its noise is {evidence.sample.noise:.0%}, and its excess {signed(evidence.sample.excess, 0)}.")
-        facts += [f"That is {line}." for line in evidence_line(result)]
+        facts += [f"That is {line}." for line in beyond_noise_line(result)]
         if evidence.limit == "noise":
             facts.append("It is too noisy to judge alone.")
     yield tag("p.reason", " ".join(facts))

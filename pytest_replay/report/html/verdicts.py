@@ -14,7 +14,7 @@ from pytest_replay.report.html.effort import effort_table
 from pytest_replay.report.html.labels import Tone, counted, link, sign, signed, status_of, title
 from pytest_replay.report.html.markup import Content, Html, tag, with_commas
 from pytest_replay.report.html.plots import excess_plot, scatter_plot, verdict_plot
-from pytest_replay.report.statistics import limits, p_text, shows_steady
+from pytest_replay.report.statistics import blind_spots, p_text, shows_steady
 
 _SIGNS = {"good": "✓", "bad": "✕", "warn": "?"}
 _TONES: dict[str, Tone] = {"passes": "good", "fails": "bad"}
@@ -88,9 +88,9 @@ def _findings(candidate: CandidateOutcome, reason: str) -> Iterator[Html]:
         first = unjudged[reasons.index(usual)]
         others = f" and {times - 1:,} more" if times > 1 else ""
         yield tag("li", link(first, title(first.id)), f"{others} could not be judged: ", cut(usual, 200).rstrip(":"))
-    if strained := [result for result in candidate.results if result.more_effort]:
-        names = with_commas(link(each, title(each.id)) for each in strained[:_MOST_NAMED])
-        rest = f" and {len(strained) - _MOST_NAMED:,} more" if strained[_MOST_NAMED:] else ""
+    if costlier := [result for result in candidate.results if result.more_effort]:
+        names = with_commas(link(each, title(each.id)) for each in costlier[:_MOST_NAMED])
+        rest = f" and {len(costlier) - _MOST_NAMED:,} more" if costlier[_MOST_NAMED:] else ""
         yield tag("li", "The same commits took clearly more effort in ", names, rest, ".")
 
 
@@ -118,7 +118,7 @@ def _panels(candidate: CandidateOutcome, tone: Tone) -> Iterator[Html]:
         over = f"One run of each test, summed over {plural(len(summed), 'test')}. Latency is the wait for the model."
         yield _panel("Cost and latency", effort_table(golden, own, summed), tag("p.note", over))
     if figures:
-        items = (tag("li", line) for line in limits(candidate, figures))
+        items = (tag("li", line) for line in blind_spots(candidate, figures))
         yield _panel("What this run could not see", tag("ul.limits", items), selector="div.panel.wide")
     if candidate.fails_gate and candidate.advice:
         yield _panel("What to do next", map(advice, candidate.advice), selector="div.panel.wide")

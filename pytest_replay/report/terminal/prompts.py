@@ -25,7 +25,7 @@ class Prompts:
         for call in run.chats:
             self._known |= {("assistant", text) for text in [call.text, *proposals(call)]}
 
-    def news(self, call: ModelCall) -> Iterator[tuple[str, str]]:
+    def new_lines(self, call: ModelCall) -> Iterator[tuple[str, str]]:
         try:
             chat = as_sent(call)
         except ReplayError:  # a dialect in a conftest.py, which the command does not load
@@ -35,7 +35,7 @@ class Prompts:
         asked = f" (asked for {chat.model})" if self._full and chat.model not in ("", call.model) else ""
         yield from self._changed("using", "model", call.model + asked)
         if self._full:
-            yield from self._steering(chat)
+            yield from self._options_and_tools(chat)
         counts = Counter[tuple[str, str]]()
         for line in (line for message in chat.messages for line in _lines(message) if line not in self._known):
             counts[line] += 1
@@ -43,7 +43,7 @@ class Prompts:
                 self._said[line] += 1
                 yield {"assistant": "history", "tool": "history"}.get(line[0], line[0]), line[1]
 
-    def _steering(self, chat: Chat) -> Iterator[tuple[str, str]]:
+    def _options_and_tools(self, chat: Chat) -> Iterator[tuple[str, str]]:
         yield from self._changed("options", "options", value_text(chat.options) if chat.options else "")
         yield from self._changed("tools", "tools", ", ".join(tool.name for tool in chat.tools))
         for tool in chat.tools:

@@ -7,8 +7,8 @@ from pytest_replay.formats.wording import cut, listed, plural
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
 from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result
 from pytest_replay.report.groups import Group, groups_of
-from pytest_replay.report.rules import evidence_lines
-from pytest_replay.report.statistics import evidence_line, gate_lines
+from pytest_replay.report.rules import rule_step_lines
+from pytest_replay.report.statistics import beyond_noise_line, gate_lines
 from pytest_replay.report.text import commit_text, contrast, places_of, safe, short_name, tally, value_text
 
 _MOST_DIFFERENCES = 200
@@ -20,10 +20,10 @@ def failure_text(result: Result) -> str:
     body = [
         *result.message.split("\n"),
         *events_line(result),
-        *difference_lines(result.differences),
+        *_difference_lines(result.differences),
         *(f"rejected {cut(line, 200)}" for line in _unexplained_rejects(result)),
         *_departure(result.departure),
-        *evidence_line(result),
+        *beyond_noise_line(result),
         *_diagnosis(result.diagnosis),
         *(f"note: {note}" for note in result.notes),
         *result.advice,
@@ -54,7 +54,7 @@ def _unexplained_rejects(result: Result) -> list[str]:
     return [line for line in result.rejects if not line.startswith(told)][:_MOST_LISTED]
 
 
-def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
+def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
     event = None
     for each in differences[:_MOST_DIFFERENCES]:
         if each.event != event:
@@ -63,7 +63,7 @@ def difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
         indent = "  " if event is not None else ""
         allowed = f"   allowed: {each.allowed}" if each.allowed else ""
         yield f"{indent}{each.kind:<8} {difference_text(each)}{allowed}"
-        yield from (f"{indent}           {line}" for line in evidence_lines(each))
+        yield from (f"{indent}           {line}" for line in rule_step_lines(each))
         if each.rejected:
             yield f"{indent}         it was attempted and rejected: {cut(each.rejected, 200)}"
     if len(differences) > _MOST_DIFFERENCES:

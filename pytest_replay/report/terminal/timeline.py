@@ -85,7 +85,7 @@ def _run_lines(run: Run, full: bool) -> Iterator[tuple[str, str]]:
             phase = event.phase
             yield "phase", phase
         if isinstance(event, events.ModelCall):
-            yield from prompts.news(event)
+            yield from prompts.new_lines(event)
         effect = effect_of(event)
         # The line of its commit or reject says all that there is to say of an effect, except for an HTTP reply.
         is_told = (
