@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def accepted(stored: Stored, options: argparse.Namespace) -> str:
-    """Accepts it, and says so. A folder that the user chose may be one that they keep."""
+    """Accepts the runs, and returns the line to print. Files under --from stay, as the user may want them."""
     stored.accept(allow_fewer_runs=options.allow_fewer_runs, keep=options.folder is not None)
     done = "already accepted" if stored.is_accepted else "accepted"
     return f"{done} {stored.origin.name} for {stored.cassette.test}: {files.shown(stored.golden_path)}"

@@ -16,7 +16,7 @@ def add_report_option(parser: argparse.ArgumentParser) -> None:
 
 
 def unfinished_reason(errors: Sequence[str]) -> str | None:
-    """Why a comparison is unfinished, where these errors came of reading its recordings. They are not scrubbed."""
+    """What a report says of unreadable recordings. It does not quote the `errors`, as they may hold secrets."""
     return "Some of the input could not be read; the command's output says why." if errors else None
 
 

@@ -96,7 +96,7 @@ class _Review:
             _say(f"  To compare those runs with today's golden, offline: pytest {folder}")
 
     def _group(self, name: str, entries: Sequence[StoredHeader]) -> None:
-        """Many tests match after any change, and one key for each would teach the user not to look."""
+        """Asks once for all the tests that match: a key for each would teach the user to accept without looking."""
         key = "o"
         if len(entries) > 1:
             _say("")
@@ -157,7 +157,7 @@ class _Review:
             _say(f"  cannot be accepted: {objection}", "yellow")
 
     def _decide(self, entry: StoredHeader, stored: Stored, key: str) -> bool:
-        """False where it was refused."""
+        """Carries out the choice. Returns False if accepting or rejecting failed."""
         try:
             if key == "a":
                 _say(accepted(stored, self._options), "green")

@@ -1,4 +1,4 @@
-"""What `pytest-replay run` does."""
+"""The body of `pytest-replay run`, kept apart from its arguments because it is slow to import."""
 
 import argparse
 import asyncio

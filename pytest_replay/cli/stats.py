@@ -88,7 +88,7 @@ def _cost(call: ModelCall) -> float | None:
 
 
 def _by_model(cassettes: list[Cassette], unnamed: str) -> Iterator[tuple[str, Cassette]]:
-    """Imported runs of one task may be of several models. A test's own runs are all of one setup."""
+    """Pairs runs with their model's name. Imported runs are split by model; a test's own runs stay together."""
 
     def name(*runs: Run) -> str:
         return " + ".join(sorted(filter(None, models_of(runs)))) or unnamed
@@ -120,7 +120,7 @@ def _golden_paths(path: Path) -> dict[tuple[str, str], Path]:
 
 
 def _golden(cassette: Cassette, chosen: dict[str, Cassette] | None, path: Path | None) -> Cassette | None:
-    """None for runs that are themselves golden. A golden that cannot be had has no runs."""
+    """None if the runs are themselves golden. An empty cassette if their golden is missing or has changed."""
     absent = Cassette(cassette.test)
     if chosen is not None:
         found = chosen.get(cassette.test, absent)

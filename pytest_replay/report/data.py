@@ -44,7 +44,7 @@ class _CandidateData:
 
 @dataclass(frozen=True)
 class _Report:
-    """What the rest of a report is worked out from."""
+    """The keys that are read back from a report. All the others are derived from these."""
 
     candidates: tuple[_CandidateData, ...]
     tests: tuple[dict[str, Json], ...]

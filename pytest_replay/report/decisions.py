@@ -69,7 +69,7 @@ def _pass(candidate: CandidateOutcome) -> Decision:
 
 
 def _gaps(candidate: CandidateOutcome) -> str:
-    """What pytest saw of the suite that no result shows."""
+    """Tests that have no result: marked ones that were skipped, and unmarked ones that failed."""
     gaps = []
     if candidate.skipped:
         gaps.append(f"pytest skipped {plural(candidate.skipped, 'marked test')}")

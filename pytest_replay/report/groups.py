@@ -20,7 +20,7 @@ class Group:
 
 
 def groups_of(candidate: CandidateOutcome) -> list[Group]:
-    """The one behind most failures first. Differences that the marker allows, or that were accepted, are left out."""
+    """Sorted by failing tests, most first. Differences that the marker allows, or that were accepted, are left out."""
     places: dict[str, dict[str, tuple[Result, Difference]]] = {}
     for result in sorted(candidate.results, key=lambda result: not result.fails):
         for each in result.differences if not result.passed or result.verdict == "unproven" else ():

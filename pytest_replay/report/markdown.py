@@ -100,7 +100,7 @@ def _gates(candidates: Sequence[CandidateOutcome]) -> Iterator[str]:
 
 
 def _notes(results: Sequence[Result]) -> Iterator[str]:
-    """Of the tests that are not listed. A note may say that something was not compared."""
+    """The notes of tests that get no section of their own. One may say that something was not compared."""
     unlisted = (result for result in results if result.verdict not in WORST_FIRST)
     if lines := note_lines((result, note) for result in unlisted for note in result.notes):
         yield folded("Notes on", "tests that passed", _bounded(lines), is_open=True)
@@ -130,7 +130,7 @@ def _test(result: Result, several: bool, is_open: bool) -> str:
 
 
 def _bounded(lines: list[str]) -> list[str]:
-    """The last lines say what to type next, so they stay, and stay whole if they can."""
+    """Cuts long output. The last three lines say what to type next, so they are kept, and cut less."""
     first, last = lines[:-3], lines[-3:]
     if rest := first[_MOST_LINES:]:
         first = [*first[:_MOST_LINES], f"  ... and {plural(len(rest), 'more line')}"]

@@ -1,4 +1,4 @@
-"""Any text as GitHub Markdown that shows it and does nothing else.
+"""Quotes untrusted text for GitHub Markdown, so that it makes no link, mention or formatting.
 
 Escaping is not enough: GitHub finds mentions, references and emoji in the rendered page, everywhere but in code.
 """
@@ -20,7 +20,7 @@ def code(text: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """For our own words around names that are not ours. It must not start a line."""
+    """Puts each word that GitHub could interpret in a code span. The result must not start a line."""
     return " ".join(map(_word, safe(text).split(" ")))
 
 

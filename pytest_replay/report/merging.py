@@ -89,7 +89,7 @@ def _missing_shards(parts: Mapping[str, Outcome]) -> str | None:
 
 
 def _with_small_part_note(result: Result, peers: int) -> Result:
-    """A failure stands even where the whole suite would have asked for more runs: those were never made."""
+    """Notes a failure that had fewer runs than the whole suite asks for. It stands, as no more were made."""
     evidence = result.evidence
     if result.verdict != "diverged" or not (evidence and evidence.p_value) or _SMALLER_PART in result.notes:
         return result

@@ -9,7 +9,7 @@ _MOST_STEPS = 8
 
 
 def rule_step_lines(difference: Difference) -> list[str]:
-    """In the order made. Of many, the first and the last."""
+    """The steps in the order they were made. The middle of a long list is left out."""
     lines = [_step_line(step, difference.event) for step in difference.steps]
     if len(lines) > _MOST_STEPS + 1:
         half = _MOST_STEPS // 2

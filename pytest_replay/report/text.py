@@ -49,7 +49,7 @@ def short_name(result: Result) -> str:
 
 
 def place_text(difference: Difference) -> str:
-    """Without the indexes in its path, as one cause may fall anywhere in a list."""
+    """Such as `changed refund.items.*.price`. List indexes become `*`, as one cause may affect any item."""
     if difference.rule:
         return f"rule {difference.rule}"
     path = _INDEX.sub(".*", f".{difference.path}") if difference.path else ""

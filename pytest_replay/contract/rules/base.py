@@ -27,10 +27,10 @@ class Breach:
 
 
 class Rule(abc.ABC):
-    """`_arguments` would build it again. The first `_positional` of them are shown without their keyword.
+    """`_arguments` are those of its constructor. The first `_positional` of them are shown without their keyword.
 
     `_trigger` is the one name in a rule that may be an input event's. No member is a promise to users, so all
-    are private, though `compare/rules.py` uses them.
+    are private, though `judging/rule_checks.py` uses them.
     """
 
     _arguments: dict[str, Any]

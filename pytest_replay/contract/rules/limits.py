@@ -52,7 +52,7 @@ class Limit(Rule):
         self._need_figures(calls)
 
     def _need_figures(self, calls: Sequence[ModelCall]) -> None:
-        """What is unknown is not nothing."""
+        """Raises ReplayError if a limited cost or token count is unknown, as it must not count as zero."""
         for call in calls:
             if "usd" in self._most and call.usd is None and call.usage:
                 raise ReplayError(

@@ -78,7 +78,10 @@ class Compensated(Rule):
         return None
 
     def _is_owed(self, action: Step, failure: Step, history: History) -> bool:
-        """Calls that the code scatters are logged in any order. A new reply, or an undo, starts another attempt."""
+        """Whether the failure requires this action to be undone.
+
+        Parallel calls are logged in any order, so a later action counts until a new reply or an undo starts a retry.
+        """
         if not action.follows(failure):
             return True
         undos = (step for name in self._undo.values() for step in history.made(name))

@@ -55,7 +55,7 @@ class History:
         return [step for step in self.steps if any(fnmatch.fnmatchcase(name, pattern) for name in names_of(step))]
 
     def made(self, pattern: str) -> list[Step]:
-        """What the agent did. An event that shares the name is not its doing."""
+        """The matching steps that the agent really made: neither rejected attempts nor input events."""
         return [step for step in self.named(pattern) if step.rejected is None and step.kind != "event"]
 
 

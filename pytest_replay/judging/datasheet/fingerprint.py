@@ -101,7 +101,7 @@ def _steps(run: Run, contract: Contract) -> Iterator[tuple[str | None, _Letter]]
 
 
 def _asked_for(tool: str, fields: dict[str, Json]) -> set[str]:
-    """Its identifiers, or its only argument. With none, its name says it: get_cart reads what add_to_cart wrote."""
+    """A read's id arguments, or its only one. With no arguments, its noun: get_cart reads what add_to_cart wrote."""
     named = [value for key, value in fields.items() if len(fields) == 1 or _IDENTIFIER.search(key)]
     return _values(named) if fields else _nouns(tool)
 

@@ -32,7 +32,7 @@ def rate_of(count: int, total: int) -> Rate | None:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of those that are known, if any is."""
+    """The mean of the values that are not None, or None if there are none."""
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
 

@@ -57,7 +57,7 @@ def task_of(cassette: Cassette, golden: Cassette | None, given: Mapping[str, Any
             noise = mean(itertools.starmap(Distances(contract), itertools.permutations(runs, 2)))
     except ReplayError as error:
         notes.append(f"its runs could not all be compared: {str(error).splitlines()[0]}")
-    # Where a rule is code, the others can show that a run broke one, and never that it kept them all.
+    # A cassette cannot store a rule that is a function. Without it, we cannot tell that a run kept every rule.
     has_all_rules = len(own.rules) == len(cassette.marker.get("rules", own.rules))
     return Task(
         runs=runs,

@@ -1,4 +1,4 @@
-"""A run as four sequences, which say how far it repeats another."""
+"""Reduces a run to four sequences, which are compared to measure how alike two runs are."""
 
 from collections.abc import Hashable
 from typing import NamedTuple

@@ -127,7 +127,7 @@ class _Clip:
 
 
 def _clipped(pair: Pair[Turn]) -> _Clip:
-    """Of very long turns, only the steps from just before their first difference."""
+    """Cuts very long turns to `_MOST_STEPS` steps, starting just before their first difference."""
     theirs, ours = (turn.steps if turn else [] for turn in pair)
     longest = max(len(theirs), len(ours))
     if longest <= _MOST_STEPS:

@@ -24,7 +24,7 @@ _Changes = dict[int, list[Step]]  # what stands in the place of some of a run's 
 
 
 def audit(goldens: Sequence[Run], contract: Contract) -> Audit:
-    """Each classified run is its own golden here: what the other runs happen to do is no tolerance."""
+    """Compares each faulty run only with the run it was made from, so other goldens cannot excuse a fault."""
     gaps: dict[tuple[str | None, ...], Gap] = {}
     unaudited: dict[str, None] = {}
     seeded = 0
@@ -77,7 +77,7 @@ class _Seeder:
             yield gap, {place: [step, again]}
 
     def _reorder(self, place: int, commit: Commit) -> Iterator[tuple[Gap, _Changes]]:
-        """With the next commit that has an order relative to it, and can be told from it."""
+        """Swaps the commit with the next one that surely came after it and is not identical."""
         if commit.source == "row":
             return
         steps, first = self._history.steps, self._history.steps[place]

@@ -1,4 +1,4 @@
-"""Finds the step at which a run first left the golden, and so whose doing the divergence was."""
+"""Finds the step at which a run first left the golden, and whether the input, the model or the code caused it."""
 
 import json
 from collections import Counter
@@ -54,7 +54,7 @@ def call_text(name: str, fields: dict[str, Json]) -> str:
 
 
 def departure(golden: Run, candidate: Run, contract: Contract, event: str | None, *, apart: bool = False) -> Departure:
-    """Where the two classified runs part in their handling of `event`. With `apart`, its commits surely differ."""
+    """Where two classified runs first differ in handling `event`. `apart` says its commits are known to differ."""
     finder = _DepartureFinder(golden, candidate, contract)
     old, new = _turns(golden, event), _turns(candidate, event)
     if apart:
@@ -96,7 +96,7 @@ def _listed(outcomes: list[Commit] | list[Commit | Reject]) -> str:
 class _DepartureFinder:
     def __init__(self, golden: Run, candidate: Run, contract: Contract) -> None:
         self._runs, self._contract = (golden, candidate), contract
-        self.known_apart: list[int] = []  # the sizes of two lists that hold all commits, and need no second pairing
+        self.known_apart: list[int] = []  # with `apart`, each run's commit count, to skip pairing them all again
         self._links = Links(golden, candidate, contract)
         self._fields = Fields(contract.tolerances.deferring(Judge), self._links)
 
@@ -125,7 +125,7 @@ class _DepartureFinder:
         return found and Departure(found[0], acts[1][-1].number, found[1], found[2])
 
     def past_retries(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
-        """Nor is it to blame if the same acts were accepted in the end, after rejects or in other turns."""
+        """The model is not to blame if the same acts were accepted in the end, after rejects or in other turns."""
         accepted = self._accepted(old), self._accepted(new)
         if not accepted[1] or self._differ(*accepted):
             return None
@@ -142,7 +142,7 @@ class _DepartureFinder:
         return accepted
 
     def _acts(self, turns: list[_Turn]) -> list[_Turn]:
-        """The turns that proposed more than a look-up, but for the words that close a tool call."""
+        """The turns that proposed an act: anything but a look-up. A prose reply after a tool call is not one."""
         acts: list[_Turn] = []
         for turn in turns:
             if self._proposed_acts(turn) and not (acts and acts[-1].tool_calls and _is_wording(turn)):
@@ -156,7 +156,7 @@ class _DepartureFinder:
         return [each for each in turn.proposals if each.name in made or not is_look_up(each.name, self._contract)]
 
     def _given(self, before: tuple[_Turn, _Turn], old: _Turn, new: _Turn) -> _Found | None:
-        """What a write reports back counts only once a proposal differs, as it may just echo another write."""
+        """Compares prompts and look-up results. A write's result is skipped here, as it may echo a differing write."""
         if not (old.call and new.call):
             return None
         looked = [[replace(t, results=[r for r in t.results if is_look_up(r.name, self._contract)])] for t in before]
@@ -228,7 +228,7 @@ def _answers(turns: Sequence[_Turn]) -> dict[str, list[str]]:
 
 
 def _is_wording(turn: _Turn) -> bool:
-    """Prose that no commit quotes."""
+    """Whether the reply is only prose, which no commit or reject quotes."""
     if turn.call is None or turn.tool_calls or parse_object(turn.call.text) is not None:
         return False
     text = turn.call.text.strip()

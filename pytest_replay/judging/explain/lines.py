@@ -7,7 +7,7 @@ from pytest_replay.formats.wording import plural
 from pytest_replay.judging.explain.transcript import Said
 from pytest_replay.judging.result import Cell, Row, StepKind
 
-# The most characters: of a text that differs or is a commit, of the system prompt that every test has, of any other.
+# Character limits for: a commit or a text that differs; a system prompt that is the same in both runs; any other text.
 _LONG, _BRIEF, _SHORT = 2000, 200, 600
 _ALTERNATIVES = ({"model", "tool"}, {"commit", "reject"})
 

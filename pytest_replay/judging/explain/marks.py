@@ -1,4 +1,4 @@
-"""Finds the steps that a result's differences and departure speak of."""
+"""Finds the steps to highlight for a result's differences and first departure."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -24,7 +24,7 @@ class Marks:
     def __init__(
         self, old: Sequence[Said], new: Sequence[Said], differences: Sequence[Difference], counted: Collection[StepKind]
     ) -> None:
-        # By a step's identity, as equal steps may differ in this: whether it counts even beside an equal step.
+        # Whether a marked step is highlighted even beside an equal one. Keyed by id(), as equal steps may differ in it.
         self._always: dict[int, bool] = {}
         if not (differences := differences[:_MOST_DIFFERENCES]):
             return
@@ -69,7 +69,7 @@ def _concerns(difference: Difference, step: Said, *, is_golden: bool, has_twin: 
 
 
 def mark_departure(departure: Departure, turn: list[Line], earlier: list[Line]) -> None:
-    """Marks the line of this `turn` that departs, or of what it was given. Adds one to it if none shows that."""
+    """Marks the line that departs: in `turn`, or in `earlier` for an input. Adds one to `turn` if none fits."""
     is_input = departure.stage == "input"
     if found := _other_inputs(departure, earlier) if is_input else _other_acts(departure, turn):
         found[0].departs = True

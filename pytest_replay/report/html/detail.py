@@ -1,4 +1,4 @@
-"""What a test opens to: its verdict, differences and cause, what to type next, and the two runs."""
+"""A test's detail view: its verdict, differences and cause, what to type next, and the two runs."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -11,7 +11,7 @@ from pytest_replay.report.html.labels import anchor, counted, rank, signed, stat
 from pytest_replay.report.html.markup import Html, tag, unseen
 
 _MOST_TILES = 120
-_CELLS = 7  # tests this near each other, in parts of 100%, share a point
+_CELLS = 7  # grid cells per 100% on each axis; the tests in one cell share a point
 
 
 def _at(share: float) -> str:
@@ -24,7 +24,7 @@ def bar(share: float, tone: str) -> Html:
 
 
 def verdict_plot(results: Sequence[Result]) -> Html:
-    """A tile for each test or, of a bar. The counts beside it say the same in words."""
+    """A tile for each test, or a stacked bar if there are many. The counts beside it say the same in words."""
     if len(results) <= _MOST_TILES:
         return tag("div.tiles", map(_tile, sorted(results, key=rank)), aria_hidden="true")
     parts, start = [], 0.0
@@ -41,7 +41,7 @@ def _tile(result: Result) -> Html:
 
 
 def excess_plot(figures: Figures, tone: str) -> Html:
-    """The golden's noise above the candidate's distance from it, whose overhang is the excess."""
+    """Two bars: the golden's noise, and the candidate's distance from the golden. The difference is the excess."""
     noise, apart = figures.noise, figures.noise + figures.excess
     low, high = (_at(noise + end) for end in figures.interval)
     parts = [

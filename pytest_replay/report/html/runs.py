@@ -51,7 +51,7 @@ def _rows(result: Result, rows: tuple[Row, ...]) -> Iterator[Html]:
 
 
 def _flag(result: Result, row: Row) -> str:
-    """Why a row counts. One that is the same in both runs can only be part of a broken rule or order."""
+    """The label of a marked row. If it is the same in both runs, only a rule or the order can be at fault."""
     if not row.same:
         return "≠ Difference"
     return "Rule broken" if result.broken_rule else "Out of order"

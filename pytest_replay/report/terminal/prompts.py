@@ -1,4 +1,4 @@
-"""What each model call of a run was given that the earlier ones were not, as lines of a timeline."""
+"""Timeline lines for what is new in each model call's request, compared with the run's earlier requests."""
 
 from collections import Counter
 from collections.abc import Iterator

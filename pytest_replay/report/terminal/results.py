@@ -181,7 +181,7 @@ def _more_effort_lines(results: Sequence[Result]) -> Iterator[str]:
 
 
 def _passing_notes(result: Result) -> Iterator[str]:
-    """A failure shows its own. Offline, the rejects are the golden's, which were shown when it was recorded."""
+    """A passing test's notes. Offline, its rejects are left out: they were shown when the golden was recorded."""
     yield from result.notes
     if result.differences and result.verdict != "unproven":
         how = "accepted" if result.verdict == "recorded" else "within what the marker allows"

@@ -87,7 +87,7 @@ def _run_lines(run: Run, full: bool) -> Iterator[tuple[str, str]]:
         if isinstance(event, events.ModelCall):
             yield from prompts.new_lines(event)
         effect = effect_of(event)
-        # The line of its commit or reject says all that there is to say of an effect, except for an HTTP reply.
+        # An effect's commit or reject line already shows it. HTTP keeps its own line, which adds the reply.
         is_told = (
             effect and isinstance(after, events.Commit | events.Reject) and after.source == effect.source != "http"
         )
