@@ -14,8 +14,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.formats.http_bodies import decoded
 from pytest_replay.importers.foreign import finished
 from pytest_replay.importers.reading import is_ours
-from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber
-from pytest_replay.importers.source import error_text as cause_of
+from pytest_replay.importers.source import WRONG_SHAPE, RunScrubber, cause_of
 
 if TYPE_CHECKING:
     from pytest_replay.intercept.observer import Observer

@@ -83,7 +83,7 @@ class Source:
         try:
             yield
         except WRONG_SHAPE as error:
-            self._report(place, error_text(error))
+            self._report(place, cause_of(error))
 
     def _each(self, items: Iterable[tuple[str, T]], read: Callable[[T], Json]) -> Iterator[Json]:
         for place, item in items:
@@ -110,7 +110,7 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "..."
 
 
-def error_text(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     if isinstance(error, RecursionError):

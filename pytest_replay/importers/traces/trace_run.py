@@ -7,7 +7,7 @@ from pytest_replay.cassette.events import Run
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.formats.spool import grouped
 from pytest_replay.importers.calls import CallLog, incomplete, model_call
-from pytest_replay.importers.source import WRONG_SHAPE, Source, error_text
+from pytest_replay.importers.source import WRONG_SHAPE, Source, cause_of
 from pytest_replay.importers.traces.span_tree import SpanTree
 from pytest_replay.importers.traces.spans import Span, error_of, has_cut_output, read_model_call, read_tool_use
 from pytest_replay.importers.traces.tool_spans import with_tools
@@ -71,7 +71,7 @@ def _read(span: Span) -> tuple[Chat, Reply | None]:
     try:
         return read_model_call(span)
     except WRONG_SHAPE as error:
-        raise ValueError(f"span {span.id} ({span.name}): {error_text(error)}") from None
+        raise ValueError(f"span {span.id} ({span.name}): {cause_of(error)}") from None
 
 
 def _layers(tree: SpanTree, answered: set[str]) -> tuple[set[str], set[str]]:
