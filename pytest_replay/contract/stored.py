@@ -11,7 +11,7 @@ from pytest_replay.contract.marker import Contract, contract_of
 from pytest_replay.contract.paths import spelled
 from pytest_replay.contract.prose import Judge, Prose, Similar
 from pytest_replay.contract.rules.listing import rule_data, stored_rules
-from pytest_replay.contract.tolerances import Ignore, Normalized, Tolerance, Unordered, Within
+from pytest_replay.contract.tolerances import Custom, Ignore, Normalized, Tolerance, Unordered, Within
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.plain import plain
 from pytest_replay.formats.values import Json
@@ -42,7 +42,17 @@ def marker_data(contract: Contract) -> dict[str, Json]:
         data["rules"] = [*map(rule_data, contract.rules)]
     if tolerances := contract.tolerances.by_path:
         data["tolerances"] = [{"path": list(path), **_data(each)} for path, each in tolerances.items()]
-    return data | _commits_data(contract)
+    data |= (commits := _commits_data(contract))
+    has_function = {"commits": not commits, "tolerances": contract.tolerances.of(Custom)}
+    if left_out := [name for name in has_function if has_function[name]]:
+        data["left_out"] = left_out
+    return data
+
+
+def left_out_of(data: dict[str, Json]) -> list[str]:
+    """Which of `commits` and `tolerances` are not all there, because a function has a say in them."""
+    with _reading():
+        return [*map(str, data.get("left_out", ()))]
 
 
 def _commits_data(contract: Contract) -> dict[str, Json]:

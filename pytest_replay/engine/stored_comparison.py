@@ -7,7 +7,7 @@ from typing import Any
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.marker import contract_of
 from pytest_replay.contract.prose import ProseReader
-from pytest_replay.contract.stored import stored_arguments, stored_commits
+from pytest_replay.contract.stored import left_out_of, stored_arguments, stored_commits
 from pytest_replay.engine.comparison import Goldens, stored_plan
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json
@@ -18,6 +18,7 @@ from pytest_replay.judging.result import UNFINISHED, Result
 from pytest_replay.judging.stored_runs import check_watched, usable_runs, with_commits
 
 _CHOOSE_COMMITS = ("commits", "reads", "http_reads", "rejected")
+_RECLASSIFY = ("reads", "rejected")
 _JUDGED = ("same", "unproven", "diverged")
 _CAN_TELL = "To judge these runs by the test's own marker, offline: pytest --replay-from=DIR"
 
@@ -32,14 +33,24 @@ def compare_cassettes(
     reader: ProseReader | None = None,
 ) -> Result:
     """`given` holds marker arguments, which win over the stored ones. `peers` is as in a gate's `Plan`."""
-    result = by_stored_marker(golden, candidate, name, given, gate, peers, reader or ProseReader())
-    if reason := result.verdict != "error" and _cannot_tell(golden, candidate, given, result):
+    reader = reader or ProseReader()
+    result = by_stored_marker(golden, candidate, name, given, gate, peers, reader)
+    reason = result.verdict != "error" and _cannot_tell(golden, candidate, given, result)
+    is_outdated = candidate.candidate and not candidate.was_compared_with(golden) and not golden.runs[0].source
+    if not reason and is_outdated and golden.marker != candidate.marker and not given.keys() - {"gate"}:
+        other = by_stored_marker(golden, replace(candidate, marker=golden.marker), name, given, gate, peers, reader)
+        if other.passed != result.passed:
+            reason = (
+                "It cannot be told here whether these runs pass: the golden has changed since they were compared. "
+                f"They are {result.verdict} by the marker of that time, and {other.verdict} by the golden's."
+            )
+    if reason:
         return Result(golden.test, name, "error", message=reason, advice=(_CAN_TELL,), notes=result.notes)
     return result
 
 
 def stored_marker(golden: Cassette, candidate: Cassette) -> dict[str, Json]:
-    """The candidate's is the later one. An imported candidate has none."""
+    """The one that the candidate was compared under. An imported candidate has none."""
     return candidate.marker if candidate.marker or candidate.candidate else golden.marker
 
 
@@ -88,6 +99,9 @@ def _comparable(
         old, new = ([classified(run, contract) for run in side] for side in (old, new))
     elif is_shared:
         old, new = ([*map(unedited, side)] for side in (old, new))
+        notes += [
+            f"{key}= is left out, as the stored marker cannot be applied again" for key in _RECLASSIFY if key in given
+        ]
     else:
         old, new = with_commits(old, contract), with_commits(new, contract)
         check_watched(old, new, "golden")
@@ -98,21 +112,39 @@ def _comparable(
 def _cannot_tell(golden: Cassette, candidate: Cassette, given: Mapping[str, Any], result: Result) -> str | None:
     """Why pytest, with the whole marker, might not give `result`. A user who gives a marker asks something else."""
     origin = candidate.candidate
-    if origin is None or given.keys() - {"gate"}:
+    if origin is None:
         return None
-    if origin.broken_rule and result.passed:
+    if origin.broken_rule and result.passed and not given.keys() & {"rules", "commits"}:
         return f"It cannot be told here whether these runs keep their rules: pytest found {origin.broken_rule} broken."
+    if given.keys() - {"gate"}:
+        return None
     if not candidate.was_compared_with(golden):
-        theirs, ours = ([each.marker.get(key) for key in _CHOOSE_COMMITS] for each in (golden, candidate))
-        if "commits" in golden.marker and "commits" in candidate.marker and theirs != ours:
-            return (
-                "It cannot be told here which commits count: the golden has changed since the candidate was compared, "
-                "and their markers name different ones. Choose them with --commits."
-            )
+        return _golden_changed(golden, candidate, result)
     # Under every gate, `same` means that no more runs differed than the marker allows.
-    elif origin.verdict in _JUDGED and (origin.verdict == "same") != (result.verdict == "same"):
+    disagrees = origin.verdict in _JUDGED and (origin.verdict == "same") != (result.verdict == "same")
+    # Without its function, a tolerance looks like noise, which the statistical gate excuses.
+    if disagrees or (origin.verdict == "diverged" and result.passed and _left_out(candidate)):
         return (
             f"It cannot be told here whether these runs pass: pytest found them {origin.verdict}, and by the part of "
             f"the marker that is stored they would be {result.verdict}."
         )
     return None
+
+
+def _golden_changed(golden: Cassette, candidate: Cassette, result: Result) -> str | None:
+    since, left_out = "the golden has changed since the candidate was compared", _left_out(golden, candidate)
+    theirs, ours = ([each.marker.get(key) for key in _CHOOSE_COMMITS] for each in (golden, candidate))
+    if "commits" in left_out or ("commits" in golden.marker and "commits" in candidate.marker and theirs != ours):
+        return (
+            f"It cannot be told here which commits count: {since}, and their markers may name different ones. "
+            "Choose them with --commits."
+        )
+    is_unaffected = candidate.candidate and candidate.candidate.verdict == "unaffected"
+    if result.verdict not in ("same", "unaffected") and (is_unaffected or "tolerances" in left_out):
+        why = "the swap did not touch these runs" if is_unaffected else "a tolerance is a function"
+        return f"It cannot be told here whether these runs pass: {since}, and {why}."
+    return None
+
+
+def _left_out(*cassettes: Cassette) -> set[str]:
+    return {name for each in cassettes for name in left_out_of(each.marker)}

@@ -136,3 +136,46 @@ def test_a_test_that_the_swap_does_not_touch_is_unaffected_everywhere(project):
     [folder] = (each for each in (project.folder / ".replay").iterdir() if each.is_dir())
     folder.rename(folder.with_name("new"))
     assert by_command(project) == by_api(project, "strict") == expected == {next(iter(expected)): ("unaffected", [])}
+
+
+def test_a_tolerance_that_is_a_function_is_not_taken_for_noise(project, provider):
+    bodies = iter(range(10**6))
+
+    def script(amount):
+        def turn(request):
+            step = sum(message["role"] == "assistant" for message in request.json["messages"])
+            return [refund(amount), ("send_email", {"to": "ana", "body": str(next(bodies))}), "Done."][step]
+
+        return turn
+
+    provider.scripts.update(old=script(25.0), new=script(250.0))
+    write_test(project, marker(BOTH, "record_runs=5", 'tolerances={"*.body": lambda golden, candidate: True}'))
+    project.record()
+    project.pytest("--replay-model=new", "--replay-gate=statistical").expect("diverged")
+    assert project.command("diff", "cassettes", ".replay", "--gate=statistical").says("cannot be told").status == 2
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        (marker(BOTH, 'tolerances={"*.amount": Ignore()}'), BOTH),
+        ('commits=["send_email"], rejected=lambda text: False', marker(BOTH, "rejected=lambda text: False")),
+    ],
+    ids=["tolerance dropped", "commits widened"],
+)
+def test_a_golden_recorded_again_under_a_stricter_marker_is_not_passed_by_the_older_one(project, provider, then, now):
+    write_test(project, then)
+    project.record()
+    provider.scripts["new"] = [LOOK, refund(250.0), email()]
+    project.pytest("--replay-model=new").expect("same")
+    write_test(project, now)
+    project.pytest("--replay-rerecord").expect("recorded")
+    assert project.command("diff", "cassettes", ".replay").says("cannot be told here").status == 2
+
+
+def test_an_unrelated_argument_does_not_hide_a_rule_that_pytest_found_broken(project, provider):
+    write_test(project, marker(BOTH, "rules=[lambda run: len(run.steps) > 2]"))
+    project.record()
+    provider.scripts["new"] = [refund(), email()]
+    project.pytest("--replay-model=new").expect("diverged")
+    assert pytest_replay.compare(project.folder / "cassettes", project.folder / ".replay", runs=1).verdict == "error"

@@ -39,7 +39,10 @@ class Plan:
 
 
 class Gate(Protocol):
-    """Judges one test. It is told of each of the candidate's runs in turn, for as long as it `wants_more`."""
+    """Judges one test. It is told of each of the candidate's runs in turn, for as long as it `wants_more`.
+
+    `same` must mean that no more runs differed than the marker allows. A gate that excuses more says `unproven`.
+    """
 
     notes: tuple[str, ...]
     least_runs: int  # how many it needs even where a broken rule has settled the verdict
