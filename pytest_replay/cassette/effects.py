@@ -10,7 +10,8 @@ from pytest_replay.formats.values import Json
 
 def effect_of(event: Event) -> Effect | None:
     if isinstance(event, FunctionCall):
-        return Effect(name=event.function, fields=event.arguments, refusal=event.error, source="function")
+        refusal = None if event.invented else event.error  # a reply that we made up must not undo a commit
+        return Effect(name=event.function, fields=event.arguments, refusal=refusal, source="function")
     if isinstance(event, Exchange):
         return Effect(name="http", fields=http_fields(event), refusal=_http_refusal(event), source="http")
     return event if isinstance(event, Effect) else None

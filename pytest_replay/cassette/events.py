@@ -117,10 +117,27 @@ class ToolResult(_Event):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class ToolRun(_Event):
+    """The function behind a tool ran, for tool call `position` in model call `call`.
+
+    Where no reply proposed it as a tool call, as when a model writes code, it has `arguments` instead.
+    """
+
+    name: str
+    call: Int | None = None
+    position: Int = 0
+    arguments: dict[str, Json] = field(default_factory=dict)
+    error: str | None = None
+    wrote: bool = False
+    invented: bool = False  # one of its writes got a reply that we made up
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class FunctionCall(_Event):
     function: str
     arguments: dict[str, Json]
     error: str | None = None
+    invented: bool = False  # one of its writes got a reply that we made up
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -172,7 +189,7 @@ class Reject(_Event):
     source: CommitSource = "declared"
 
 
-Event: TypeAlias = Log | Input | ModelCall | ToolResult | FunctionCall | Exchange | Effect | Commit | Reject
+Event: TypeAlias = Log | Input | ModelCall | ToolResult | ToolRun | FunctionCall | Exchange | Effect | Commit | Reject
 E = TypeVar("E", bound=Event)
 if TYPE_CHECKING:
     _Events: TypeAlias = tuple[Event, ...]
@@ -204,11 +221,25 @@ class Ruling:
 
 
 @dataclass(frozen=True, slots=True)
+class Doubt:
+    """Something that a run may have done out of our sight. `message` ends with what settles it.
+
+    `kind` says which of the marker's arguments can: see engine/doubts.py. `path` is that of a commit's field.
+    """
+
+    message: str
+    kind: Literal["model", "program", "value", "result", "other"] = "other"
+    path: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Run:
     """One execution of a test.
 
     `functions` (identity to commit name) and `watches` say what was observed, so that what did not happen
     can be told from what was not looked for. `failure` says why the run may not become a golden.
+
+    Format 1's first release saw less. Its runs, and those made to be compared with them, are not `thorough`.
 
     A run that no test made names its `source`, the format that it was imported from, and may know its `task`,
     `trial` and `reward`. Its `failure` is one that it met, such as a provider's, so comparisons leave it out.
@@ -218,6 +249,12 @@ class Run:
     swap: Swap | None = None
     functions: dict[str, str] = field(default_factory=dict)
     watches: tuple[str, ...] = ()
+    thorough: bool = False
+    # The tools whose functions were observed. Each has the identity of the one that is known to carry it out, or "".
+    tool_functions: dict[str, str] = field(default_factory=dict)
+    read_only: dict[str, bool] = field(default_factory=dict)  # what MCP servers say of their tools
+    programs: tuple[str, ...] = ()  # one for each process that it started
+    doubts: tuple[Doubt, ...] = ()
     # The UUIDs in its events that the run was seen to make. Those made in setting up say where, and in what turn.
     minted: dict[str, str] = field(default_factory=dict)
     failure: str | None = None
@@ -250,7 +287,8 @@ class Run:
     @property
     def tools(self) -> set[str]:
         """The names of those that were offered or called."""
-        return {name for call in self.chats for name in (*call.offered, *(each.name for each in call.tool_calls))}
+        named = {name for call in self.chats for name in (*call.offered, *(each.name for each in call.tool_calls))}
+        return named | self.tool_functions.keys()
 
     @property
     def models(self) -> list[str]:
@@ -267,6 +305,7 @@ class Origin:
     verdict: str
     planned: Int | None = None  # how many of its runs were made whatever the earlier ones showed
     broken_rule: str | None = None
+    prompt_files: dict[str, str] = field(default_factory=dict)  # by a path like the golden's: a digest of its text
 
 
 @dataclass(frozen=True, slots=True)

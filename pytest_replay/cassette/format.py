@@ -21,6 +21,7 @@ _TYPES: dict[str, type[Event]] = {
     "input": events.Input,
     "model_call": events.ModelCall,
     "tool_result": events.ToolResult,
+    "tool_run": events.ToolRun,
     "function_call": events.FunctionCall,
     "http": events.Exchange,
     "email": events.Effect,

@@ -24,7 +24,7 @@ class Target:
 def target_of(entry: object) -> Target:
     """`entry` is a `Call` or a function. Raises ReplayError for what cannot be intercepted for certain."""
     call = entry if isinstance(entry, Call) else Call(entry)
-    function = _innermost(call.function)
+    function = innermost(call.function)
     shown = getattr(call.function, "__qualname__", None) or repr(call.function)
     if not isinstance(function, types.FunctionType):
         raise ReplayError(
@@ -41,11 +41,14 @@ def target_of(entry: object) -> Target:
     name = call.name or function.__name__
     if not isinstance(name, str) or name == "<lambda>":
         raise ReplayError(f'commits= needs a name for {shown}, as in Call(function, name="refund")')
-    identity = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
-    return Target(function, Watched(identity, name), call.run, call.returns)
+    return Target(function, Watched(identity_of(function), name), call.run, call.returns)
 
 
-def _innermost(thing: Any) -> Any:
+def identity_of(function: types.FunctionType) -> str:
+    return f"{str(function.__module__).rpartition('.')[2]}.{function.__qualname__}"
+
+
+def innermost(thing: Any) -> Any:
     for _ in range(50):
         if isinstance(thing, type) or type(thing).__module__ == "unittest.mock":
             break

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_replay.contract.entries import Answer, Email, Entry, Http, Watched
@@ -24,6 +24,7 @@ class Contract:
     reads: tuple[str | Http, ...] = ()
     rejected: re.Pattern[str] | Callable[[str], object] | None = None
     allow_empty: bool = False
+    allow_no_model: bool = False
     tolerances: Tolerances = field(default_factory=lambda: Tolerances({}))
     order: Literal["any", "strict"] = "any"
     max_missing: int = 0
@@ -36,6 +37,7 @@ class Contract:
     rules: tuple[Rule, ...] = ()
     volatile: tuple[re.Pattern[str], ...] = ()
     corpus: str | None = None
+    read_only: dict[str, bool] = field(default_factory=dict)  # no argument: what a run's MCP servers say of their tools
 
     def using(self, reader: ProseReader) -> "Contract":
         return replace(self, tolerances=self.tolerances.using(reader))
@@ -46,7 +48,7 @@ class Contract:
 
 def contract_of(arguments: Mapping[str, Any]) -> Contract:
     """Raises ReplayError, naming the argument and what it takes. Functions must be `Watched` by now."""
-    names = [each.name for each in fields(Contract)]
+    names = list(_CHECKS)
     checked = {}
     for name, value in arguments.items():
         if name not in names:
@@ -74,6 +76,7 @@ def _count(least: int) -> Callable[[Any], Any]:
 
 
 _share = _takes("a share from 0 up to, but not including, 1", lambda v: type(v) in (int, float) and 0 <= v < 1)
+_flag = _takes("True or False", lambda value: isinstance(value, bool))
 _list = _takes("a list", lambda value: isinstance(value, list | tuple))
 
 
@@ -145,7 +148,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "commits": _commits,
     "reads": _reads,
     "rejected": lambda value: value if value is None or callable(value) else _pattern(value),
-    "allow_empty": _takes("True or False", lambda value: isinstance(value, bool)),
+    "allow_empty": _flag,
+    "allow_no_model": _flag,
     "tolerances": _tolerances,
     "order": _takes('"any" or "strict"', lambda value: value in ("any", "strict")),
     "max_missing": _count(0),

@@ -1,18 +1,13 @@
-"""Tells reads from writes, among tools and HTTP requests."""
+"""Tells reads from writes, among HTTP requests."""
 
-import fnmatch
 import re
 
 from pytest_replay.cassette.events import Exchange
 from pytest_replay.contract.entries import Http
 from pytest_replay.contract.marker import Contract
-from pytest_replay.formats.values import Json
+from pytest_replay.contract.tools import is_commit_call, is_look_up
+from pytest_replay.formats.values import Json, members
 
-# Verbs that can also act, such as "check" (check_in) and "load" (load_card), are left out on purpose.
-_LOOK_UP_VERBS = frozenset(
-    "browse calculate compute count describe fetch find get inspect list look lookup query read retrieve search "
-    "show think view".split()
-)
 # By whole name: an application's own JSON-RPC API may have a subscriptions/cancel.
 _MCP_UPKEEP = frozenset(
     "initialize server/discover ping tools/list prompts/list prompts/get resources/list resources/templates/list "
@@ -20,25 +15,14 @@ _MCP_UPKEEP = frozenset(
     "completion/complete notifications/initialized notifications/cancelled notifications/progress "
     "notifications/roots/list_changed".split()
 )
-_FIRST_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _MODEL_QUERY = re.compile(
-    r"(/count_tokens|:countTokens|/count-tokens(:rawPredict)?|/input_tokens|/api/show|/v1/moderations)$"
+    r"(/count_tokens|:countTokens|/count-tokens(:rawPredict)?|/input_tokens|/api/show|/v1/moderations"
+    r"|/vector_stores/[^/]+/search)$"
 )
+_UPLOAD = re.compile(r"(api\.anthropic\.com/v1|/upload/v1(beta)?)/files$")
+_UPLOAD_PURPOSES = ("assistants", "user_data", "vision")  # OpenAI's. Other services have a /v1/files too
 _GRAPHQL_TEXT = re.compile(r'""".*?"""|"(?:[^"\\]|\\.)*"|#[^\n]*', re.DOTALL)
 _GRAPHQL_QUERY = re.compile(r"\s*(\{\s*\w|query\b[^{]*\{|fragment\s)")
-
-
-def is_look_up(tool: str, contract: Contract) -> bool:
-    if any(isinstance(entry, str) and fnmatch.fnmatchcase(tool, entry) for entry in contract.reads):
-        return True
-    word = _FIRST_WORD.search(re.split(r"__|[./:]", tool)[-1])  # after a prefix, as in mcp__shop__get_order
-    return word is not None and word[0].lower() in _LOOK_UP_VERBS
-
-
-def is_commit_tool(tool: str, contract: Contract) -> bool:
-    if contract.commits is None:
-        return not is_look_up(tool, contract)
-    return any(isinstance(entry, str) and fnmatch.fnmatchcase(tool, entry) for entry in contract.commits)
 
 
 def commit_entry(request: Exchange, contract: Contract) -> Http | None:
@@ -63,18 +47,25 @@ def is_model_query(url: str) -> bool:
     return _MODEL_QUERY.search(url.partition("?")[0]) is not None
 
 
+def _is_model_upload(request: Exchange) -> bool:
+    """A file for a model to read. It is part of the prompt, and no more a commit than that is."""
+    purpose = request.body.get("purpose") if isinstance(request.body, dict) else None
+    is_openai = request.url.endswith("/files") and purpose in _UPLOAD_PURPOSES
+    return request.method == "POST" and (is_openai or _UPLOAD.search(request.url) is not None)
+
+
 def is_read(request: Exchange, contract: Contract) -> bool:
     if commit_entry(request, contract):
         return False
     if request.method in ("GET", "HEAD", "OPTIONS") or _is_graphql_query(request.body) or is_mcp_upkeep(request):
         return True
-    if is_model_query(request.url) or any(
-        isinstance(entry, Http) and entry._matches(request) for entry in contract.reads
-    ):
+    if is_model_query(request.url) or _is_model_upload(request):
+        return True
+    if any(isinstance(entry, Http) and entry._matches(request) for entry in contract.reads):
         return True
     if rpc_method(request) == "tools/call" and isinstance(params := request.body.get("params"), dict):
         tool = str(params.get("name"))
-        return is_look_up(tool, contract) and not is_commit_tool(tool, contract)
+        return is_look_up(tool, contract) and not is_commit_call(tool, members(params.get("arguments")), contract)
     return False
 
 

@@ -12,6 +12,7 @@ Remedy: TypeAlias = Literal[
     "fill_in",
     "compare_live",
     "accept_offline",
+    "accept_unplayed",
     "allow_empty",
 ]
 

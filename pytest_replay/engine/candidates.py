@@ -1,13 +1,15 @@
 """From --replay-model, --replay-prompt and --replay-from to the candidates."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.cassette.events import Swap
+from pytest_replay.cassette.events import Origin, Swap
 from pytest_replay.dialects.edits import ANY_MODEL
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.text import decode_text
+from pytest_replay.formats.values import digest
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Candidate:
     arguments: tuple[str, ...] = ()
     stored: dict[str, Path] = field(default_factory=dict)
     folders: tuple[Path, ...] = ()  # those in which its cassettes may lie as the suite's do
+    prompt_files: dict[Path, str] = field(default_factory=dict)  # each with a digest of its text, as it was read
+    stored_prompt: str | None = None  # the text that its stored runs must have been made with, if the user gave one
 
     def file_of(self, test: str, place: Path) -> Path | None:
         """By its place where the id is unknown: the file may be damaged, or the root may have moved."""
@@ -33,11 +37,17 @@ def swapped(models: list[str], prompts: list[str], folder: Path) -> list[Candida
             Path(text.rpartition("=")[2]).name,
             prompt_swap(text, folder, "--replay-prompt"),
             (f"--replay-prompt={text}",),
+            prompt_files={folder / name: digest(read_prompt(folder / name, name)) for name in _names(text, folder)},
         )
         for text in dict.fromkeys(prompts)
     ]
     both = [
-        Candidate(f"{m.name}+{p.name}", replace(p.swap, models=m.swap.models), m.arguments + p.arguments)
+        replace(
+            p,
+            name=f"{m.name}+{p.name}",
+            swap=replace(p.swap, models=m.swap.models),
+            arguments=m.arguments + p.arguments,
+        )
         for m in by_model
         for p in by_prompt
     ]
@@ -61,14 +71,13 @@ def _models(text: str) -> dict[str, str]:
 
 def prompt_swap(text: str, folder: Path, option: str) -> Swap:
     """`text` is the value of that option: NEW_FILE or OLD_FILE=NEW_FILE."""
-    names = [text] if (folder / text).is_file() else text.split("=")
+    names = _names(text, folder)
     if len(names) > 2 or not all(names):
         raise ReplayError(f"{option} takes NEW_FILE or OLD_FILE=NEW_FILE, not {text!r}")
     prompts = []
     for name in reversed(names):
         try:
-            # Editors end a file with a line end, which a prompt in the application's code rarely has.
-            prompts.append(decode_text(files.read_bytes(folder / name), name).removesuffix("\n"))
+            prompts.append(read_prompt(folder / name, name))
         except ReplayError as error:
             raise ReplayError(f"{option}: {error}") from None
         if not prompts[-1].strip():
@@ -76,8 +85,27 @@ def prompt_swap(text: str, folder: Path, option: str) -> Swap:
     return Swap({}, *prompts)
 
 
-def stored(folder: Path, argument: str, only: list[str]) -> list[Candidate]:
+def _names(text: str, folder: Path) -> list[str]:
+    return [text] if (folder / text).is_file() else text.split("=")
+
+
+def read_prompt(path: Path, name: str) -> str:
+    """Editors end a file with a line end, which a prompt in the application's code rarely has."""
+    return decode_text(files.read_bytes(path), name).removesuffix("\n")
+
+
+def edited_prompt(path: Path, origin: Origin | None) -> str | None:
+    """Why the runs stored at `path` no longer speak for their candidate. A file that is not here may be as it was."""
+    for relative, then in origin.prompt_files.items() if origin else ():
+        file = Path(os.path.normpath(path.parent / relative))
+        if file.is_file() and digest(read_prompt(file, files.shown(file))) != then:
+            return f"{files.shown(file)} has been edited since its stored runs were made; compare it again"
+    return None
+
+
+def stored(folder: Path, argument: str, asked: list[Candidate]) -> list[Candidate]:
     """The candidates whose runs are in `folder`. A folder of goldens is one candidate, named after it."""
+    only = {each.name: each.swap.prompt for each in asked}
     found: dict[str, dict[str, Path]] = {}
     for path, header in files.find(folder):
         found.setdefault(header.candidate.name if header.candidate else folder.name, {})[header.test] = path
@@ -88,4 +116,7 @@ def stored(folder: Path, argument: str, only: list[str]) -> list[Candidate]:
         raise ReplayError(f"--replay-from: {argument} has no runs of {unknown[0]}, only of {', '.join(found)}")
     arguments = (f"--replay-from={argument}",)
     folders = {name: (folder / files.portable_name(name), folder) for name in found}
-    return [Candidate(name, Swap(), arguments, found[name], folders[name]) for name in only or found]
+    return [
+        Candidate(name, Swap(), arguments, found[name], folders[name], stored_prompt=only.get(name))
+        for name in only or found
+    ]

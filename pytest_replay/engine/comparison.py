@@ -20,7 +20,7 @@ def feed(gate: Gate, runs: Iterable[Checked], *, are_stored: bool) -> list[Check
     """Gives the gate runs until it has decided, and returns those that count. One that failed is the last.
 
     No live run is asked for that is not needed. Stored ones that the gate does not need were made all the same, so
-    they count if they failed or broke a rule.
+    they count if they failed, broke a rule or left doubt.
     """
     counted: list[Checked] = []
     for each in runs:
@@ -29,9 +29,9 @@ def feed(gate: Gate, runs: Iterable[Checked], *, are_stored: bool) -> list[Check
         if not counted or gate.wants_more:
             gate.add(each.run, each.diff.matches)
             counted.append(each)
-        elif each.broken:
+        elif each.broken or each.run.doubts:
             counted.append(each)
-        is_lost = len(counted) >= gate.least_runs and any(earlier.broken for earlier in counted)
+        is_lost = len(counted) >= gate.least_runs and any(c.broken or c.run.doubts for c in counted)
         if not are_stored and (is_lost or not gate.wants_more):
             break
     return counted
@@ -56,7 +56,7 @@ class Goldens:
     def judge(self, blank: Result, runs: Iterable[Run], gate: str, plan: Plan, *, are_stored: bool) -> Result:
         """`blank` with the verdict on these classified runs. They are taken one by one, as the gate wants them."""
         first = next(runs := iter(runs))
-        started = start_gate(gate, as_watched(self.runs, first), self.contract, plan)
+        started = start_gate(gate, as_watched(self.runs, first, self.contract), self.contract, plan)
         checked = (check_run(self.runs, run, self.contract) for run in itertools.chain([first], runs))
         counted = feed(started, checked, are_stored=are_stored)
         return explained(scored(blank, started, counted), self.runs, counted, self.contract)

@@ -7,11 +7,15 @@ from typing import NoReturn
 
 from pytest_replay.cassette.events import ModelCall, Run, Swap
 from pytest_replay.engine.advice import Adviser
+from pytest_replay.engine.doubts import weighed
 from pytest_replay.engine.settings import Marked, Settings
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.wording import listed
 from pytest_replay.judging.commits import classified
 from pytest_replay.judging.diff.run_diff import compare_run
-from pytest_replay.judging.result import Result, Verdict
+from pytest_replay.judging.result import Result, Seen, Verdict
+from pytest_replay.judging.seen import seen_in, total
+from pytest_replay.judging.unplayed import unplayed
 from pytest_replay.session.responder import Responders
 from pytest_replay.session.responders.orders import COMPARING, OFFLINE
 from pytest_replay.session.session import Captured
@@ -47,13 +51,17 @@ class RunMaker:
         self._advice = advice
         self.notes: dict[str, None] = {}
         self.count = 0
+        self.thorough = True  # false against goldens that are not, unless they are to be replaced
+        self._seen: dict[bool, list[Seen]] = {True: [], False: []}  # by whether the run called out
         self._last: Setup | None = None  # of the last run that could be judged
 
     def setup(
         self, responders: Responders, recorded: Sequence[Run], swap: Swap | None, max_calls: int | None = None
     ) -> Setup:
         test, network = self._test, self._settings.network
-        return Setup(test.contract, responders, test.functions, recorded, swap, max_calls, network, self._callers)
+        return Setup(
+            test.contract, responders, test.functions, recorded, swap, max_calls, network, self._callers, self.thorough
+        )
 
     def offline_setup(self, run: Run, max_calls: int | None = None) -> Setup:
         return self.setup(OFFLINE, [run], run.swap, max_calls)
@@ -66,7 +74,7 @@ class RunMaker:
         self.count += 1
         captured = self._captured(setup)
         self.notes |= dict.fromkeys(captured.notes)
-        run = classified(captured.run, self._test.contract)
+        run = self._weighed(captured, setup)
         problems = {each.kind: each for each in reversed(captured.problems)}
         if "outdated" in problems:
             self.stop("stale", problems["outdated"].message, self._advice.remedy("rerecord"))
@@ -87,6 +95,27 @@ class RunMaker:
             )
         self._last = setup
         return run
+
+    def _weighed(self, captured: Captured, setup: Setup) -> Run:
+        is_live, run = setup.calls_out or self._settings.has_candidate_runs, classified(captured.run, setup.contract)
+        run, notes = weighed(run, captured, setup, self._test.candidate.swap, is_live=is_live)
+        self.notes |= dict.fromkeys(notes)
+        swapped = setup.calls_out or self._settings.mode == "from"
+        self._seen[setup.calls_out].append(seen_in(run, setup.contract, swapped=swapped, held=setup.holds_back_writes))
+        return run
+
+    @property
+    def seen(self) -> Seen:
+        """In the live runs, or in the replays where there were none."""
+        return total(self._seen[True] or self._seen[False])
+
+    def unplayed(self, recorded: Run, replay: Run) -> str | None:
+        """Why a replay is stale though it asked for nothing new. A read that it left out is only noted."""
+        network = self._settings.network
+        acts, others = unplayed(recorded, replay, self._test.contract, lambda url: not network.passes_url(url))
+        if others and not self._settings.accept:
+            self.notes[f"the code no longer asks for {listed(others)}, which the cassette holds"] = None
+        return f"The code no longer asks for {listed(acts)}, which the cassette holds." if acts else None
 
     def make_against(self, goldens: Sequence[Run], setup: Setup) -> Run:
         """A run that can be compared with these goldens."""

@@ -15,6 +15,7 @@ from pytest_replay.judging.commits import classified
 from pytest_replay.judging.gates.base import GateSettings
 from pytest_replay.judging.hand_edits import unedited
 from pytest_replay.judging.result import UNFINISHED, Result
+from pytest_replay.judging.seen import seen_in, total
 from pytest_replay.judging.stored_runs import check_watched, usable_runs, with_commits
 
 _CHOOSE_COMMITS = ("commits", "reads", "http_reads", "rejected")
@@ -69,7 +70,8 @@ def by_stored_marker(
         return replace(blank, verdict="error", message="Its comparison was cut short, so these runs cannot be judged.")
     try:
         goldens, runs, notes = _comparable(golden, candidate, given, reader)
-        blank = replace(blank, notes=notes)
+        seen = (seen_in(run, goldens.contract, swapped=True, held=bool(pytest_said)) for run in runs)
+        blank = replace(blank, notes=notes, seen=total(seen))
         # The runs stored for a test that the swap did not touch may be the golden's own, which show no noise.
         gate = "strict" if pytest_said == "unaffected" else GateSettings(gate).chosen(goldens.contract.gate)
         result = goldens.judge(blank, runs, gate, stored_plan(candidate, len(runs), peers), are_stored=True)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pytest_replay.cassette import format
-from pytest_replay.cassette.events import Run
+from pytest_replay.cassette.events import Reject, Run
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.dialects.swaps import asked_models, check_one_model, route_of, touches
-from pytest_replay.engine.advice import Adviser
+from pytest_replay.engine.advice import Adviser, Remedy
 from pytest_replay.engine.comparison import Goldens, stored_plan
 from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
 from pytest_replay.engine.prose import ProseModels
@@ -26,6 +26,7 @@ from pytest_replay.judging.hand_edits import edit_notes
 from pytest_replay.judging.notes import unoffered_tool, unwatched_functions
 from pytest_replay.judging.result import Result
 from pytest_replay.judging.rule_checks import broken_rules, idle_rule
+from pytest_replay.judging.verdict import doubts_in
 from pytest_replay.session.responders.orders import COMPARING, RECORDING
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
@@ -64,7 +65,8 @@ class Trial:
             result = replace(result, audit=audit(self._goldens, self._contract))
         if not self._runs.count:
             self._runs.make_unanswered()
-        return replace(result, notes=tuple(dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])))
+        notes = dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])
+        return replace(result, notes=tuple(notes), seen=self._runs.seen)
 
     def diagnosed(self, result: Result) -> Result:
         """`result` with the cause of its failure, where that is asked for. Its verdict stays."""
@@ -111,13 +113,17 @@ class Trial:
     def _take_goldens(self, stored: Sequence[Run]) -> None:
         self._goldens = [classified(run, self._contract) for run in stored]
         if self._settings.mode != "rerecord" and not self._settings.accept:
+            self._runs.thorough = all(run.thorough for run in stored)
             for run, golden in zip(stored, self._goldens, strict=True):
                 self._runs.notes.update(dict.fromkeys(edit_notes(run, golden)))
 
     def _check_golden(self) -> None:
         unwatched = unwatched_functions(self._goldens, self._contract)
         self._runs.check_watched(unwatched)
-        if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, self._contract):
+        # The first release took some rejects for commits, so its goldens may have no others.
+        is_excused = not self._runs.thorough and any(run.of(Reject) for run in self._goldens)
+        contract = replace(self._contract, allow_empty=True) if is_excused else self._contract
+        if reason := not (unwatched or self._settings.accept) and unfit(self._goldens, contract):
             raise ReplayError(reason)
         if self._settings.mode != "from":  # stored runs cost nothing to judge, so their own faults come first
             self._check_golden_rules(self._runs.blank("same"))
@@ -141,7 +147,7 @@ class Trial:
                 return self._runs.blank(
                     "failed", "The test failed, so no golden was written.", self._advice.remedy("retry")
                 )
-            if reason := unoffered_tool(runs, self._contract):
+            if reason := "\n".join(doubts_in(runs)) or unoffered_tool(runs, self._contract):
                 raise ReplayError(reason)
             if broken := broken_rules(run, self._contract):
                 if reason := idle_rule(runs, self._contract):
@@ -160,17 +166,22 @@ class Trial:
             return runs[-1]
 
         result = self._judge.judge_replays(self._runs.blank("same"), replay, stops_early=not accepting)
-        if runs[-1].failure:
+        if runs[-1].failure or result.verdict == "error":
             return replace(result, advice=self._advice.remedy("retry"))
         if result.broken_rule and result.verdict == "diverged":
             return replace(result, advice=self._advice.remedy("keep_rule"))
         if accepting:
             return self._make_golden(runs, result)
         if result.verdict != "diverged":
+            self._check_played(self._goldens, runs, "accept_unplayed")
             return result
         sides = ([canonical(getattr(each, side)) for each in result.differences] for side in ("golden", "candidate"))
         fresh = volatile_names(next(sides), next(sides), Patterns(self._contract.volatile))
         return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.remedy("accept_offline"))
+
+    def _check_played(self, recorded: Sequence[Run], replays: Sequence[Run], remedy: Remedy) -> None:
+        if reason := next(filter(None, map(self._runs.unplayed, recorded, replays)), None):
+            raise Decided(self._runs.blank("stale", reason, self._advice.remedy(remedy)), curable=True)
 
     def _unaffected(self) -> Result | None:
         """For a swap that changes none of the golden's requests. None if it does change today's, which may differ."""
@@ -238,7 +249,9 @@ class Trial:
         self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
         plan = stored_plan(cassette, len(cassette.runs[: self._settings.runs]), self._peers)
         setups = (self._runs.offline_setup(run, most_calls(self._goldens)) for run in cassette.runs)
-        self._check_golden_rules(result := self._compared(setups, plan, []))
+        self._check_golden_rules(result := self._compared(setups, plan, replays := list[Run]()))
+        if result.passed and not self._settings.accept:
+            self._check_played(cassette.runs, replays, "compare_live")
         return self._with_accept_advice(replace(result, touched=True), cassette.runs)
 
     # What becomes of the runs
@@ -258,7 +271,7 @@ class Trial:
         settings = self._settings
         gate = "strict" if settings.accept else settings.gate.chosen(self._contract.gate)
         result = self._judge.judge(self._runs.blank("same"), made(), gate, plan, are_stored=settings.mode == "from")
-        if runs[-1].failure:
+        if runs[-1].failure or result.verdict == "error":
             return replace(result, advice=self._advice.remedy("retry"))
         return self._make_golden(runs[: plan.runs], result) if settings.accept and not result.broken_rule else result
 

@@ -16,7 +16,7 @@ _NESTED_KEY = re.compile(r"([^\[\]]+)((?:\[[^\[\]]*\])+)")
 
 
 def decoded(content: bytes, headers: Mapping[str, str], *, may_be_cut: bool = False) -> bytes:
-    return decompressed(content, headers.get("content-encoding", ""), may_be_cut=may_be_cut)
+    return decompressed(content, headers.get("content-encoding", ""), most=limits.BODY.most, may_be_cut=may_be_cut)
 
 
 def fields_of(content: bytes, content_type: str) -> Json:

@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SCALARS = (str, int, float, type(None), Decimal, datetime.date, datetime.time, bytes, bytearray, memoryview)
 # What agent frameworks hand to a tool beside the model's arguments.
 _CONTEXTS = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime", "Context"}
-_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
 def plain(value: Any) -> Json:
@@ -28,12 +28,13 @@ def plain(value: Any) -> Json:
 
     So does a circular reference. Raises OverLimit for what is too deep or large: cut short, it could hide a change.
     """
-    return _Copier().copy(value)
+    return Copier().copy(value)
 
 
-class _Copier:
+class Copier:
     def __init__(self) -> None:
         self._within: set[int] = set()
+        self.path: list[str] = []  # to the value that is being copied, with * for an index
         self._values = self._characters = 0
 
     def copy(self, value: Any) -> Json:
@@ -56,21 +57,33 @@ class _Copier:
     def _object(self, value: Any) -> Json:
         if type(value) in (list, tuple, range):
             return self._items(value[: limits.VALUES.most + 1])  # a range may be too long to have a length
-        if (members := _members(value)) is not None:
+        if (members := self.members(value)) is not None:
             self._count(members)
-            return {self._key(key): self.copy(item) for key, item in members.items()}
+            return {(name := self._key(key)): self._at(name, item) for key, item in members.items()}
         if isinstance(value, Set):
             return sorted(self._items(value), key=canonical)
         if isinstance(value, list | tuple) or type(value).__name__ in ("deque", "dict_values"):
             return self._items(value)
         if type(value).__module__.startswith(("numpy", "pandas")) and hasattr(value, "tolist"):
             return self.copy(value.tolist())
+        return self.other(value)
+
+    def members(self, value: Any) -> Mapping[Any, Any] | None:
+        return _members(value)
+
+    def other(self, value: Any) -> Json:
         has_text = getattr(type(value), "__str__", None) is not object.__str__
         return self.copy(_ADDRESS.sub("", str(value))) if has_text else _type_name(value)
 
     def _items(self, items: Collection[Any]) -> list[Json]:
         self._count(items)
-        return [self.copy(item) for item in items]
+        return [self._at("*", item) for item in items]
+
+    def _at(self, step: str, value: Any) -> Json:
+        self.path.append(step)
+        copied = self.copy(value)
+        self.path.pop()
+        return copied
 
     def _count(self, items: Collection[Any]) -> None:
         self._values += len(items)
@@ -105,7 +118,7 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
     cls = type(value)
     if isinstance(value, Mapping):
         return value
-    if isinstance(value, type) or (cls.__name__ in _CONTEXTS and _from_library(cls)):
+    if isinstance(value, type) or (cls.__name__ in _CONTEXTS and from_library(cls)):
         return None
     if hasattr(cls, "_asdict"):
         return dict(value._asdict())
@@ -115,20 +128,24 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
     if hasattr(cls, "model_dump"):
         return dict(value)
-    if _from_library(cls):
+    if from_library(cls):
         return None
-    slots = [name for base in cls.__mro__ for name in vars(base).get("__slots__", ())]
-    names = [name for name in [*getattr(value, "__dict__", ()), *slots] if not name.startswith(("__", "_sa_"))]
+    names = attributes_of(value)
     public = [name for name in names if not name.startswith("_")]
     return {name: getattr(value, name, None) for name in public or names} or None
 
 
-def _from_library(cls: type) -> bool:
+def attributes_of(value: Any) -> list[str]:
+    slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
+    return [name for name in [*getattr(value, "__dict__", ()), *slots] if not name.startswith(("__", "_sa_"))]
+
+
+def from_library(cls: type) -> bool:
     if cls.__name__ == "SimpleNamespace":
         return False
     if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
         return True
-    return (getattr(sys.modules.get(cls.__module__), "__file__", None) or "").startswith(_LIBRARY_FOLDERS)
+    return (getattr(sys.modules.get(cls.__module__), "__file__", None) or "").startswith(LIBRARY_FOLDERS)
 
 
 def _type_name(value: Any) -> str:

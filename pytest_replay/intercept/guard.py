@@ -9,11 +9,13 @@ from types import ModuleType
 from typing import Any
 
 from pytest_replay.intercept import imports, registry
+from pytest_replay.intercept.children.reports import witnessing
 from pytest_replay.intercept.effects import sockets
 from pytest_replay.intercept.effects.functions import intercepted
 from pytest_replay.intercept.patching import Patch, applied
 from pytest_replay.intercept.tasks import current
 from pytest_replay.intercept.tasks.current import RUNS
+from pytest_replay.intercept.tasks.ending import end_work
 from pytest_replay.intercept.tasks.work import Work
 from pytest_replay.session.session import Session
 
@@ -76,11 +78,9 @@ def guarding(session: Session) -> Iterator[None]:
     RUNS.work[session] = Work()
     try:
         _activate(session)
-        yield
-        if RUNS.work[session].wait():
-            session.recorder.note(
-                "the test left a thread running; what it sends from now on is refused, and not compared"
-            )
+        with witnessing(session):
+            yield
+            end_work(session)
     finally:
         RUNS.ended.append(session)
         RUNS.active = None

@@ -73,6 +73,9 @@ class Observer(Session):
     def refuse_socket(self, host: str, port: object) -> None:
         return None
 
+    def refuse_client(self, host: str, port: object, what: str) -> None:
+        return None
+
     def refuse_transport(self, what: str) -> str:
         self.unseen[what] = None
         return ""
@@ -85,6 +88,8 @@ class Observer(Session):
 
 class _Unwatched(Work):
     """Threads and tasks that outlive the block are neither waited for nor refused."""
+
+    is_watched = False
 
     def is_running(self) -> bool:
         return False

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable
 from types import ModuleType
 
-from pytest_replay.intercept.effects import cloud_credentials, processes, smtp, sockets, uuids
-from pytest_replay.intercept.http import aws, httpx_client, stdlib_client, unreadable, urllib3_client
+from pytest_replay.intercept.children import pools, starting
+from pytest_replay.intercept.effects import cloud_credentials, smtp, sockets, uuids
+from pytest_replay.intercept.http import aws, httpx_client, native, stdlib_client, unreadable, urllib3_client
 from pytest_replay.intercept.patching import Patch
-from pytest_replay.intercept.tasks import queues, spawning
+from pytest_replay.intercept.tasks import ending, loops, queues, spawning
+from pytest_replay.intercept.tools import mcp
 
 
 def standard_library() -> list[Patch]:
-    modules = (stdlib_client, smtp, sockets, spawning, processes, queues, uuids)
+    modules = (stdlib_client, smtp, sockets, spawning, loops, ending, starting, queues, uuids)
     return [patch for module in modules for patch in module.patches()]
 
 
@@ -30,6 +32,16 @@ ONCE_IMPORTED: dict[str, Callable[[ModuleType], Iterable[Patch]]] = {
     "botocore.credentials": cloud_credentials.aws,
     "google.auth": cloud_credentials.google,
     "websockets.client": unreadable.websockets,
+    "mcp.client.session": mcp.patches,
+    "curl_cffi": native.curl_cffi,
+    "pycurl": native.pycurl,
+    **dict.fromkeys(("primp", "rnet", "wreq", "impit", "tls_client"), native.like_requests),
+    "uvloop": loops.uvloop,
+    "trio._core._run": loops.trio,
+    "gevent": loops.gevent,
+    "multiprocessing.process": pools.processes,
+    "multiprocessing.pool": pools.pool,
+    "concurrent.futures.process": pools.executor,
     "grpc": unreadable.grpc,
     "litellm.rust_bridge.runtime": unreadable.litellm_rust,
 }

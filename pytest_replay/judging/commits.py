@@ -1,7 +1,6 @@
 """Works out a run's commits and rejects from its raw events."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,35 +14,33 @@ from pytest_replay.cassette.events import (
     ModelCall,
     Reject,
     Run,
-    ToolCall,
-    ToolResult,
 )
 from pytest_replay.contract.entries import Answer, Email, Watched
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import commit_entry, is_commit_tool, is_mcp_upkeep, is_read
-from pytest_replay.contract.tolerances import call_user
-from pytest_replay.formats.values import Json, parse, parse_object
-
-_ERROR_WORDING = re.compile(
-    r"\A\s*(Error(?![a-z])|ERROR\b|error:|An error occurred while (running|parsing)|Tool execution failed)"
-    r"|(Fix the errors|Please fix the error) and try again\.\s*\Z|Please fix your mistakes\.\s*\Z"
-)
+from pytest_replay.contract.reads import commit_entry, is_mcp_upkeep, is_read
+from pytest_replay.contract.tools import is_commit_call, is_commit_tool, was_commit_tool
+from pytest_replay.formats.values import Json, parse
+from pytest_replay.judging.tool_calls import attempts, tool_fields
 
 
 def classified(run: Run, contract: Contract) -> Run:
     """The run with the commits and rejects that `contract` sees in it, each after the event that shows it."""
-    raw = [e for e in run.events if not isinstance(e, (Commit, Reject)) or e.source in ("declared", "row")]
-    found = dict(_outcomes(run, raw, contract))
-    bare_and_idle = (
-        contract.commits is None
-        and not any(call.offered or call.tool_calls for call in run.chats)
-        and not run.watches
-        and not found
-        and not any(isinstance(event, (Commit, Reject)) for event in raw)
-    )
-    if bare_and_idle or Answer() in (contract.commits or ()):
+    raw = tuple(e for e in run.events if not isinstance(e, (Commit, Reject)) or e.source in ("declared", "row"))
+    run, contract = replace(run, events=raw), replace(contract, read_only=run.read_only)
+    tried, found = list(attempts(run, contract)), dict(_effect_outcomes(run, contract))
+    has_others = bool(found or run.watches) or any(isinstance(event, (Commit, Reject)) for event in raw)
+    counted = [e for e in tried if is_commit_call(e.name, e.fields, contract, wrote=bool(e.ran and e.ran.wrote))]
+    is_bare = contract.commits is None and not has_others
+    if is_bare and not (run.thorough or run.source or contract.allow_empty or counted):
+        counted = [each for each in tried if was_commit_tool(each.name, contract)]  # all that an older golden had
+    for each in counted:
+        found.setdefault(each.index, []).append(_outcome(each.cause, "tool", each.name, each.fields, each.refusal))
+    listed = Answer() in (contract.commits or ())
+    if listed or (is_bare and not any(call.offered or call.tool_calls for call in run.chats)):
         for index, answer in _answers(raw):
-            found.setdefault(index, []).append(answer)
+            # After tools that were called from text, prose is only wording. Structured output may still decide more.
+            if listed or not counted or answer.fields.keys() != {"text"}:
+                found.setdefault(index, []).append(answer)
     events: list[Event] = []
     for index, event in enumerate(raw):
         events.append(event)
@@ -63,10 +60,6 @@ def function_names(run: Run, contract: Contract) -> dict[str, str]:
     return names
 
 
-def tool_fields(call: ToolCall) -> dict[str, Json]:
-    return call.arguments if isinstance(call.arguments, dict) else {"raw_arguments": call.arguments}
-
-
 def answer_fields(call: ModelCall) -> dict[str, Json]:
     with suppress(ValueError):
         if isinstance(value := parse(call.text), dict | list):
@@ -79,39 +72,12 @@ def final_fields(call: ModelCall) -> dict[str, Json]:
     return tool_fields(call.tool_calls[-1]) if call.tool_calls else answer_fields(call)
 
 
-def is_rejected(result: ToolResult, contract: Contract) -> bool:
-    if result.is_error:
-        return True
-    if isinstance(contract.rejected, re.Pattern):
-        return contract.rejected.search(result.content) is not None
-    if contract.rejected is not None:
-        return bool(call_user(contract.rejected, "rejected=", result.content))
-    if _ERROR_WORDING.search(result.content):
-        return True
-    data = parse_object(result.content) or {}
-    return bool(data.get("error") or data.get("isError"))
-
-
-def _outcomes(run: Run, raw: list[Event], contract: Contract) -> Iterator[tuple[int, list[Event]]]:
+def _effect_outcomes(run: Run, contract: Contract) -> Iterator[tuple[int, list[Event]]]:
     functions = function_names(run, contract)
-    results = {(result.call, result.position): result for result in run.of(ToolResult)}
-    calls = -1
-    for index, event in enumerate(raw):
-        if isinstance(event, ModelCall):
-            calls += 1
-        if event.phase != "call":
-            continue
-        found: list[Event] = []
-        if isinstance(event, ModelCall):
-            for position, call in enumerate(event.tool_calls):
-                if is_commit_tool(call.name, contract):
-                    result = results.get((calls, position))
-                    reason = result.content if result and is_rejected(result, contract) else None
-                    found.append(_outcome(event, "tool", call.name, tool_fields(call), reason))
-        elif (effect := effect_of(event)) and (name := _commit_name(event, effect, contract, functions)):
-            found.append(_outcome(event, effect.source, name, effect.fields, effect.refusal))
-        if found:
-            yield index, found
+    for index, event in enumerate(run.events):
+        effect = effect_of(event) if event.phase == "call" else None
+        if effect and (name := _commit_name(event, effect, contract, functions)):
+            yield index, [_outcome(event, effect.source, name, effect.fields, effect.refusal)]
 
 
 def _commit_name(event: Event, effect: Effect, contract: Contract, functions: dict[str, str]) -> str | None:
@@ -139,7 +105,7 @@ def _outcome(cause: Event, source: CommitSource, name: str, fields: dict[str, Js
     return Reject(name=name, fields=fields, source=source, event=cause.event, reason=reason)
 
 
-def _answers(raw: list[Event]) -> Iterator[tuple[int, Commit]]:
+def _answers(raw: Sequence[Event]) -> Iterator[tuple[int, Commit]]:
     calls: dict[str | None, list[tuple[int, ModelCall]]] = {}
     for index, event in enumerate(raw):
         if isinstance(event, ModelCall) and not event.embedding and event.phase == "call":

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_replay.cassette.events import Commit, ModelCall, Run
+from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run
 from pytest_replay.contract.entries import http_entry
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.prose import Prose
@@ -13,11 +13,12 @@ from pytest_replay.judging.diff.run_diff import compare_run
 from pytest_replay.judging.notes import unoffered_tool
 from pytest_replay.judging.result import Difference
 from pytest_replay.judging.rule_checks import idle_rule
-from pytest_replay.judging.verdict import reject_lines
+from pytest_replay.judging.tool_calls import attempts
+from pytest_replay.judging.verdict import doubts_in, reject_lines
 
 
 def unfit(runs: Sequence[Run], contract: Contract, broken_rule: str | None = None) -> str | None:
-    """Why these classified runs may not be a golden: one failed or broke a rule, or they could catch nothing."""
+    """Why these classified runs may not be a golden: one failed, broke a rule or left doubt, or none commits."""
     if failure := next(filter(None, (run.failure for run in runs)), None):
         return f"a run failed, and only runs that pass become golden: {failure}"
     if broken_rule:
@@ -25,6 +26,8 @@ def unfit(runs: Sequence[Run], contract: Contract, broken_rule: str | None = Non
             f"a run broke a rule, which a golden must keep: {broken_rule}. "
             "If the rule is wrong, change it and compare again"
         )
+    if doubts := doubts_in(runs):
+        return "\n".join(doubts)
     if not any(run.events for run in runs):
         return (
             "nothing was recorded: the test made no model call that we could see. A mocked client, a cache, "
@@ -47,6 +50,16 @@ def recording_notes(runs: Sequence[Run], contract: Contract) -> list[str]:
     entries = dict.fromkeys(filter(None, map(_entry, commits))) if contract.commits is None else {}
     if entries:
         notes.append(f"taken as commits, to paste into the marker: commits=[{', '.join(entries)}]")
+    tried = [each for run in runs for each in attempts(run, contract)]
+    counted = {each.name for run in runs for each in run.events if isinstance(each, Commit | Reject)}
+    if contract.commits is None and (others := dict.fromkeys(e.name for e in tried if e.name not in counted)):
+        notes.append(f"taken as look-ups, and not compared: {', '.join(others)}")
+    idle = {name for name in counted if all(run.tool_functions.get(name) == "" for run in runs)}
+    if names := sorted({each.name for each in tried if each.name in idle and each.result and not each.refusal}):
+        notes.append(
+            f"the function for {', '.join(names)} never ran, so its calls count as they were proposed, until a run "
+            "calls it. If the result means that a call was turned down, match it with rejected= in the marker"
+        )
     if not any(run.of(ModelCall) for run in runs):
         notes.append("no model call was seen, so no other model or prompt can change this test")
     return notes + _variation(runs, contract.deferring(Prose))

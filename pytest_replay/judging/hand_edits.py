@@ -6,7 +6,8 @@ from dataclasses import replace
 from pytest_replay.cassette.effects import effect_of
 from pytest_replay.cassette.events import Commit, Event, ModelCall, Reject, Run
 from pytest_replay.formats.values import Json, canonical
-from pytest_replay.judging.commits import final_fields, tool_fields
+from pytest_replay.judging.commits import final_fields
+from pytest_replay.judging.tool_calls import tool_fields
 
 
 def unedited(run: Run) -> Run:

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_replay.cassette.events import Commit, FunctionCall, Input, ModelCall, Reject, Run, ToolResult
+from pytest_replay.cassette.events import Commit, FunctionCall, Input, ModelCall, Reject, Run, ToolResult, ToolRun
 from pytest_replay.contract.entries import Http
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import is_look_up
 from pytest_replay.contract.rules.steps import History, Step, When
-from pytest_replay.judging.commits import function_names, is_rejected, tool_fields
+from pytest_replay.contract.tools import is_look_up
+from pytest_replay.judging.commits import function_names
+from pytest_replay.judging.tool_calls import attempts, tool_fields
 
 _TYPE_KEYS = ("type", "event_type", "kind", "event")
 
@@ -37,6 +38,7 @@ def code_names(run: Run, contract: Contract) -> set[str]:
 
 def _steps(run: Run, contract: Contract) -> Iterator[Step]:
     results = {(e.call, e.position): (i, e) for i, e in enumerate(run.events) if isinstance(e, ToolResult)}
+    refusals = {(each.index, each.position): each.refusal for each in attempts(run, contract)}
     turns: Counter[str | None] = Counter()
     running: dict[tuple[str | None, str], list[tuple[int, float]]] = defaultdict(list)
     asked: list[Step] = []  # the last reply's tool calls, until its commits and rejects have been seen
@@ -58,10 +60,12 @@ def _steps(run: Run, contract: Contract) -> Iterator[Step]:
             turns[event.event] += 1
             for position, call in enumerate(event.tool_calls):
                 end, result = results.get((calls - 1, position), (index, None))
-                reason = result.content if result and is_rejected(result, contract) else None
+                reason = refusals[index, position]
                 text, span = result.content if result else None, When(index, end, turns[event.event], calls)
                 asked.append(Step("tool", call.name, tool_fields(call), event.event, reason, text, span))
                 running[event.event, call.name].append((calls, end if result else math.inf))
+        elif isinstance(event, ToolRun) and (index, 0) in refusals:
+            asked.append(Step("tool", event.name, event.arguments, event.event, refusals[index, 0], None, when))
         elif isinstance(event, FunctionCall):
             function = event.function.rpartition(".")[2]
         elif isinstance(event, Commit | Reject):

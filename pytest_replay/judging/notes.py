@@ -8,7 +8,7 @@ from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.entries import Watched
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.paths import FieldPath, paths_in, spelled
-from pytest_replay.contract.reads import is_commit_tool
+from pytest_replay.contract.tools import is_commit_tool
 from pytest_replay.formats.values import Json, holds_text
 from pytest_replay.formats.wording import did_you_mean
 from pytest_replay.judging.commits import function_names

@@ -107,6 +107,17 @@ class Effort:
 
 
 @dataclass(frozen=True, slots=True)
+class Seen:
+    """Totals over a test's runs."""
+
+    model_calls: Int = 0
+    swapped: Int = 0
+    commits: Int = 0
+    writes_held: Int = 0
+    processes: Int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """What the statistical gate saw of one test. `sample` holds the runs that count for the suite."""
 
@@ -182,6 +193,7 @@ class Result:
     rejects: tuple[str, ...] = ()
     golden_effort: Effort | None = None
     candidate_effort: Effort | None = None
+    seen: Seen = Seen()
     evidence: Evidence | None = None
     diagnosis: Diagnosis | None = None
     audit: Audit | None = None

@@ -9,6 +9,7 @@ from pytest_replay.cassette.events import Cassette, Commit, Event, Reject, Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.commits import classified
+from pytest_replay.judging.tool_calls import as_observed
 
 
 def usable_runs(cassette: Cassette, side: str) -> tuple[list[Run], list[str]]:
@@ -22,15 +23,18 @@ def usable_runs(cassette: Cassette, side: str) -> tuple[list[Run], list[str]]:
     return runs, [f"{len(failures)} of {len(cassette.runs)} {side} runs left out after a failure: {failures[0]}"]
 
 
-def as_watched(goldens: Sequence[Run], run: Run) -> list[Run]:
-    """The goldens without the functions and tables that `run` did not watch: dropping one needs no new recording."""
+def as_watched(goldens: Sequence[Run], run: Run, contract: Contract) -> list[Run]:
+    """The goldens as they would be, had they watched what `run` did.
+
+    So they lack the functions and tables that it did not: dropping one needs no new recording.
+    """
 
     def trimmed(golden: Run) -> Run:
         if not (dropped := golden.watched - run.watched):
             return golden
         return replace(golden, events=tuple(e for e in golden.events if not (_is_watched(e) and e.name in dropped)))
 
-    return [*map(trimmed, goldens)]
+    return [as_observed(trimmed(golden), run, contract) for golden in goldens]
 
 
 def _is_watched(event: Event) -> TypeGuard[Commit | Reject]:

@@ -31,7 +31,7 @@ class Checked:
 
 
 def check_run(goldens: Sequence[Run], run: Run, contract: Contract) -> Checked:
-    return Checked(run, compare_run(as_watched(goldens, run), run, contract), broken_rules(run, contract))
+    return Checked(run, compare_run(as_watched(goldens, run, contract), run, contract), broken_rules(run, contract))
 
 
 def scored(blank: Result, gate: Gate, counted: Sequence[Checked]) -> Result:
@@ -43,13 +43,27 @@ def scored(blank: Result, gate: Gate, counted: Sequence[Checked]) -> Result:
         differences=next((tuple(each.broken) for each in counted if each.broken), ()),
         notes=(*blank.notes, *gate.notes),
     )
-    if failure := counted[-1].run.failure:
-        return replace(result, verdict="failed", message=failure)
+    runs = [each.run for each in counted]
+    if failure := runs[-1].failure:
+        return _earned(replace(result, verdict="failed", message=failure), runs)
     evidence = gate.evidence()
-    if not result.differences or gate.verdict == "diverged":
-        return replace(result, verdict=gate.verdict, evidence=evidence)
-    # The gate's own check is not why it fails, and no more runs could change that.
-    return replace(result, verdict="diverged", evidence=evidence and replace(evidence, p_value=None, cut_short=False))
+    verdict = gate.verdict
+    if result.differences and verdict != "diverged":
+        # The gate's own check is not why it fails, and no more runs could change that.
+        verdict, evidence = "diverged", evidence and replace(evidence, p_value=None, cut_short=False)
+    return _earned(replace(result, verdict=verdict, evidence=evidence), runs)
+
+
+def _earned(result: Result, runs: Sequence[Run]) -> Result:
+    """A pass over doubt is an error. Beside any other verdict, doubt is a note."""
+    doubts = doubts_in(runs)
+    if doubts and result.passed:
+        return replace(result, verdict="error", message="\n".join(doubts), evidence=None)
+    return replace(result, notes=(*result.notes, *doubts))
+
+
+def doubts_in(runs: Sequence[Run]) -> list[str]:
+    return list(dict.fromkeys(doubt.message for run in runs for doubt in run.doubts))
 
 
 def explained(

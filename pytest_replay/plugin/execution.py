@@ -11,6 +11,8 @@ import pytest
 from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.run_maker import Skipped
 from pytest_replay.intercept import guard
+from pytest_replay.intercept.tasks.ending import guarded_body
+from pytest_replay.intercept.tools.watching import watching_tools
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import id_without_candidate
 from pytest_replay.plugin.hub import Hub, Spending
@@ -80,6 +82,7 @@ class Executor:
             with (
                 nullcontext() if setup.calls_out and not rerouted else placeholder_keys(aws=not setup.calls_out),
                 internals.with_node_id(item, id_without_candidate(item)),  # which a seed or a thread's id may come from
+                watching_tools(running.session),
                 guard.guarding(running.session),
             ):
                 trace.reports = internals.run_once(item, running.finishers)
@@ -116,7 +119,7 @@ class Executor:
             return (yield)
         guard.restore()
         try:
-            with internals.around_body(item, self._running.session.body()):
+            with internals.around_body(item, guarded_body(self._running.session)):
                 return (yield)
         finally:
             item.addfinalizer(guard.restore)

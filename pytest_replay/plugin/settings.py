@@ -72,7 +72,7 @@ def _candidates(given: _Given, source: Path | None) -> list[Candidate]:
     if given.candidates:
         return [Candidate(name, from_data(Swap, swap), arguments) for name, swap, arguments in given.candidates]
     found = candidates.swapped(given.options["model"] or [], given.options["prompt"] or [], Path(given.here))
-    return candidates.stored(source, given.options["from"], [each.name for each in found]) if source else found
+    return candidates.stored(source, given.options["from"], found) if source else found
 
 
 def _settings(given: _Given, books: Books) -> Settings:

@@ -23,6 +23,7 @@ _REMEDIES: dict[Remedy, str] = {
     "accept_offline": (
         "The model's replies are the golden's, so the code changed. " + _WANTED + ": {pytest} --replay-accept"
     ),
+    "accept_unplayed": "If it is meant to do without, this updates the golden offline: {pytest} --replay-accept",
     "allow_empty": (
         "The candidate made no commits. To accept that, add allow_empty=True to the marker and run it again."
     ),

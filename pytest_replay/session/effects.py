@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_replay.cassette.events import Effect, Run
 from pytest_replay.formats.values import canonical
 from pytest_replay.session.recorder import Recorder
+from pytest_replay.session.scope import note_write
 
 
 class Effects:
@@ -18,6 +19,7 @@ class Effects:
             self._refusals.setdefault(canonical([effect.name, effect.fields]), []).append(effect.refusal)
 
     def add(self, effect: Effect) -> None:
+        note_write(self._recorder)
         self._recorder.add(replace(effect, **self._recorder.place()))
 
     def recorded_refusal(self, effect: Effect, is_permanent: Callable[[str], bool]) -> str | None:

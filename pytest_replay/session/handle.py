@@ -24,7 +24,7 @@ class ReplayRun:
 
     def commit(self, name: str, /, **fields: Any) -> None:
         """Declare a commit that nothing else shows."""
-        data = self._recorder.fields(fields, f"the commit {name}")
+        data = self._recorder.fields(fields, str(name), f"the commit {name}")
         self._declare(Commit(name=str(name), fields=data, **self._recorder.place()))
 
     def reject(self, name: str, reason: str) -> None:

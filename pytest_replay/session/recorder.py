@@ -1,5 +1,6 @@
 """The log of one run: its events, scrubbed, and whatever kept it from being a fair run."""
 
+import json
 import os
 import threading
 from collections import Counter
@@ -7,12 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, cast
 
-from pytest_replay.cassette.events import E, Event, Phase
+from pytest_replay.cassette.events import Doubt, E, Event, Phase
 from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
 from pytest_replay.cassette.redaction.secrets import cookies, credentials, in_environment
 from pytest_replay.contract.marker import Contract
+from pytest_replay.contract.paths import FieldPath, spelled
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.formats.limits import OverLimit
+from pytest_replay.formats.objects import read_fields
 from pytest_replay.formats.plain import plain
 from pytest_replay.formats.values import Json, map_strings
 from pytest_replay.judging.diff.volatile import Sightings
@@ -21,6 +24,7 @@ from pytest_replay.upstream.rewriting import scrubbed
 from pytest_replay.upstream.wire import HttpReply, Request
 
 TMP_PATH = "<tmp_path>"
+FILL_IN = "Bring the golden up to date, offline, with pytest --replay-accept"
 _MOST_REFUSALS = 200
 
 
@@ -54,13 +58,16 @@ def credentials_in(request: Request) -> list[str]:
 class Recorder:
     """Hold `lock` to use `scrubber` or `sightings`."""
 
-    def __init__(self, contract: Contract) -> None:
-        self.contract = contract
+    def __init__(self, contract: Contract, thorough: bool = True) -> None:
+        self.contract = contract = replace(contract, read_only={})  # which this run fills in
+        self.thorough = thorough
         self.lock = threading.RLock()
         self.phase: Phase = "setup"
         self.scrubber = Scrubber(os.environ)
         self.sightings = Sightings(Patterns(contract.volatile), contract)
         self.problems: list[Problem] = []
+        self.doubts: dict[Doubt, None] = {}
+        self.programs: list[str] = []
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
         self.setting_up = True  # until a model or a log is first heard from, every run does the same
@@ -92,13 +99,34 @@ class Recorder:
         path = self.tmp_path
         return value if path is None else map_strings(value, lambda text: text.replace(TMP_PATH, path))
 
-    def fields(self, values: dict[str, Any], what: str) -> dict[str, Json]:
-        """The application's values as data. Where they are over a limit, the run is an error, and goes on."""
+    def fields(
+        self, values: dict[str, Any], commit: str, what: str, earlier: dict[str, Any] | None = None
+    ) -> dict[str, Json]:
+        """The application's values as a commit's fields. Where they are over a limit, the run is an error.
+
+        `earlier` holds the values that the first release took, where it took fewer.
+        """
         try:
-            return cast(dict[str, Json], plain(values))
+            fields, unread = read_fields(values)
+            kept: dict[str, Json] = fields if self.thorough else plain(values if earlier is None else earlier)
         except OverLimit as error:
             self.report(Problem("error", f"{what} cannot be recorded: {error}"))
             return {}
+        for path, kind in unread.items():
+            self._doubt_value((commit, *path), f"is {kind}, whose contents we cannot read", "Pass plain data instead")
+        for key in (key for key in fields if fields[key] != kept.get(key) and (key,) not in unread):
+            self._doubt_value((commit, key), "is not all in the golden, which is older", FILL_IN)
+        return kept
+
+    def _doubt_value(self, path: FieldPath, problem: str, cure: str) -> None:
+        shown = json.dumps(name) if isinstance(name := spelled(path), str) else repr(name)
+        message = f"{'.'.join(path)} {problem}, so a change in it would pass. {cure}, or if it does not matter, "
+        self.doubt(Doubt(f"{message}add to the marker: tolerances={{{shown}: Ignore()}}", "value", path))
+
+    def doubt(self, doubt: Doubt) -> None:
+        """The run goes on. engine/doubts.py decides whether it may still pass."""
+        with self.lock:
+            self.doubts[doubt] = None
 
     def learn_credentials(self, request: Request) -> None:
         with self.lock:

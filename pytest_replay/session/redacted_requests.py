@@ -8,10 +8,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
-from pytest_replay.cassette.effects import http_fields
-from pytest_replay.cassette.events import Exchange
+from pytest_replay.cassette.effects import http_fields, request_line
+from pytest_replay.cassette.events import Doubt, Exchange
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.formats.values import canonical
 from pytest_replay.session.recorder import Recorder, credentials_in
@@ -29,6 +29,7 @@ class RedactedRequests:
         self._recorder, self._playbacks, self._is_live = recorder, playbacks, is_live
         self._secrets: dict[str, dict[Hashable, int]] = defaultdict(dict)  # by form: the number of each set met
         self._said: set[str] = set()
+        self._replayed_hosts: set[str] = set()
 
     def scrubbed(self, exchange: Exchange, request: Request) -> Exchange:
         """`exchange` without its secrets, and with a number that tells it from requests that differed only in them."""
@@ -54,6 +55,7 @@ class RedactedRequests:
 
     def answered(self, exchange: Exchange) -> None:
         """For each request that gets a stored reply."""
+        self._replayed_hosts.add(urlsplit(exchange.url).netloc)
         if exchange.secrets and self._is_live:
             self._recorder.note(
                 f"requests to {urlsplit(exchange.url).netloc} got the golden's replies, though whether they carry "
@@ -61,6 +63,22 @@ class RedactedRequests:
             )
         if MARK in canonical([exchange.response.body.value, exchange.response.headers]):
             self._note_first(IN_REPLY, f"the replayed reply to {exchange.method} {exchange.url} {IN_REPLY}")
+
+    def sent(self, exchange: Exchange, request: Request) -> None:
+        """For each request that is really sent. A sign-in that was replayed gave it no real token, and no cookie."""
+        if not self._replayed_hosts:
+            return
+        has_mark = MARK in unquote(f"{request.url} {request.headers} {request.content[:65536]!r}")
+        if has_mark or (exchange.response.status == 401 and urlsplit(exchange.url).netloc in self._replayed_hosts):
+            how = f"with {MARK} for a credential" if has_mark else "without the sign-in that was replayed"
+            self._recorder.doubt(
+                Doubt(
+                    f"{request_line(exchange)} is new, and was sent {how}, so its reply (status "
+                    f"{exchange.response.status}) is not what the agent would get. Sign in from a fixture wider than "
+                    f"a function or, if that server is safe to write to, put in the ini file: "
+                    f"replay_passthrough = {request.host}"
+                )
+            )
 
     def _note_first(self, kind: str, text: str) -> None:
         """One URL is evidence enough, and a run may have thousands."""

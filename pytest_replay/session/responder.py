@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple, TypeAlias
 from pytest_replay.cassette.events import Exchange, ModelCall, Swap
 from pytest_replay.dialects.base import Dialect
 from pytest_replay.formats.values import Json
+from pytest_replay.session.calls.hints import Hints
+from pytest_replay.session.calls.model_log import ModelLog
 from pytest_replay.session.failures import Failures
-from pytest_replay.session.model_log import ModelLog
 from pytest_replay.session.network import Network
 from pytest_replay.session.recorder import Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
@@ -30,6 +31,7 @@ class RunState:
     model_log: ModelLog
     failures: Failures
     redacted: RedactedRequests
+    hints: Hints
     callers: set[Caller]
     calls_out: bool
     holds_back_writes: bool

@@ -14,6 +14,7 @@ from pytest_replay.judging.result import RUNAWAY
 from pytest_replay.session import side_traffic
 from pytest_replay.session.recorder import Problem
 from pytest_replay.session.responder import HttpAsk, ModelAsk, Responders, RunState
+from pytest_replay.session.scope import note_write
 from pytest_replay.session.side_traffic import SideTraffic
 from pytest_replay.upstream.wire import REFUSED, Action, Request, error_answer, refusal
 
@@ -28,6 +29,7 @@ class Router:
         self._run, self._recorder, self._max_calls = run, run.recorder, max_calls
         self._responders = [each(run) for each in responders]
         self._calls = 0
+        self.unreadable_calls: list[Exchange] = []  # they look like a model's, and the marker lists them as HTTP
 
     def model_call(self, request: Request, dialect: Dialect, body: dict[str, Json]) -> Action:
         with self._recorder.lock:
@@ -54,6 +56,7 @@ class Router:
             with self._recorder.lock:
                 if is_read(ask.exchange, self._recorder.contract) or is_mcp_upkeep(ask.exchange):
                     return _taken(each.read(ask) for each in self._responders)
+                note_write(self._recorder)
                 return _taken(each.write(ask) for each in self._responders)
         except ReplayError as error:
             return refusal(self._recorder.refuse(Problem("error", str(error))))
@@ -91,8 +94,10 @@ class Router:
         )
         asked, contract = self._run.redacted.scrubbed(asked, request), self._recorder.contract
         listed = (entry for entry in (*contract.reads, *(contract.commits or ())) if isinstance(entry, Http))
-        if side_traffic.looks_like_model_call(request, asked.body) and not any(e._matches(asked) for e in listed):
-            raise ReplayError(_unknown_dialect(asked))
+        if side_traffic.looks_like_model_call(request, asked.body):
+            if not any(entry._matches(asked) for entry in listed):
+                raise ReplayError(_unknown_dialect(asked))
+            self.unreadable_calls.append(asked)
         return asked
 
 

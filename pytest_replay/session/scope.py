@@ -7,6 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 
+@dataclass
+class Activity:
+    """A call of a tool or a watched function, and what has happened within it so far."""
+
+    tool: str | None = None
+    wrote: bool = False
+    invented: bool = False
+    model_calls: int = 0  # how many the run had made when it began
+    is_over: bool = False  # work that it started may outlive it
+
+
 @dataclass(frozen=True, slots=True)
 class Scope:
     """Event loops and pools outlive a run, so check `run` before trusting the other fields."""
@@ -14,6 +25,7 @@ class Scope:
     run: object = None
     event: str | None = None
     in_commit: bool = False
+    within: tuple[Activity, ...] = ()  # the outermost first
     from_body: bool = False  # work that the test body started, which may end after the body does
     spawned: bool = False
     one_off: bool = False  # unlike a daemon thread, which may serve later tests
@@ -37,6 +49,22 @@ def scoped(run: object, **changes: Any) -> Iterator[None]:
         yield
     finally:
         SCOPE.set(before)  # not reset(): a generator may be closed in another context
+
+
+@contextmanager
+def during(run: object, activity: Activity, *, is_commit: bool) -> Iterator[None]:
+    __tracebackhide__ = True
+    scope = scope_in(run)
+    try:
+        with scoped(run, within=(*scope.within, activity), in_commit=scope.in_commit or is_commit):
+            yield
+    finally:
+        activity.is_over = True
+
+
+def note_write(run: object, *, invented: bool = False) -> None:
+    for activity in scope_in(run).within:
+        activity.wrote, activity.invented = True, activity.invented or invented
 
 
 def is_sending() -> bool:

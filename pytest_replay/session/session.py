@@ -1,78 +1,68 @@
 """One run in progress: decides what becomes of each request, and collects the run."""
 
-import ipaddress
-import types
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 from urllib.parse import urlsplit
 
-from pytest_replay.cassette.events import FunctionCall, ModelCall, Run, Swap, ToolResult
-from pytest_replay.contract.functions import Target
+from pytest_replay.cassette.events import Exchange, ModelCall, Run, Swap, ToolResult
 from pytest_replay.contract.volatile import UUID, Patterns, uuid_key
 from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session import side_traffic
+from pytest_replay.session.calls.function_calls import FunctionCalls
+from pytest_replay.session.calls.hints import Hints
+from pytest_replay.session.calls.model_log import ModelLog
+from pytest_replay.session.calls.tool_runs import ToolRuns
 from pytest_replay.session.effects import Effects
 from pytest_replay.session.event_logs import Logs
 from pytest_replay.session.failures import Failures
-from pytest_replay.session.model_log import ModelLog
+from pytest_replay.session.network import is_loopback
 from pytest_replay.session.recorder import Problem, Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
 from pytest_replay.session.request_parser import RequestParser
 from pytest_replay.session.responder import RunState
 from pytest_replay.session.router import Router
-from pytest_replay.session.scope import scoped
 from pytest_replay.session.setup import Setup
 from pytest_replay.session.watches import Watch
 from pytest_replay.upstream.playback.recorded_run import Playback
 from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host.partition("%")[0])
-    except ValueError:
-        return host.lower().rstrip(".").rpartition(".")[2] in ("", "localhost")
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
-
-
 @dataclass(frozen=True)
 class Captured:
+    """`sockets` are the addresses of connections that we do not read."""
+
     run: Run
     problems: tuple[Problem, ...]
     notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Observation:
-    """`around` is entered for the call. If `target` is not to run, the caller gets its `returns`."""
-
-    target: Target
-    around: AbstractContextManager[None]
+    sockets: tuple[str, ...] = ()
+    unreadable_calls: tuple[Exchange, ...] = ()
 
 
 class Session:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.recorder = recorder = Recorder(setup.contract)
+        self.recorder = recorder = Recorder(setup.contract, setup.thorough)
         self.logs = Logs(recorder, setup.recorded[0] if setup.recorded else None)
         self.effects = Effects(recorder, setup.recorded[0] if setup.recorded else Run())
         self.watches: list[Watch] = []
         self._parser = RequestParser()
-        self._functions = {target.function: target for target in setup.functions}
+        self.hints = Hints(recorder, setup.recorded)
+        self.tools = ToolRuns(recorder, setup.recorded)
+        self.calls = FunctionCalls(recorder, setup.functions, self.tools)
+        self.sockets: dict[str, None] = {}
         playbacks = [Playback(run, recorder.sightings) for run in setup.recorded]
         self._run = RunState(
             recorder=recorder,
             network=setup.network,
             swap=setup.swap,
             playbacks=playbacks,
-            model_log=ModelLog(recorder),
+            model_log=ModelLog(recorder, self.tools),
             failures=Failures(recorder),
             redacted=RedactedRequests(recorder, playbacks, is_live=setup.calls_out),
+            hints=self.hints,
             callers=setup.callers,
             calls_out=setup.calls_out,
             holds_back_writes=setup.holds_back_writes,
@@ -93,7 +83,10 @@ class Session:
 
     def refuse_socket(self, host: str, port: object) -> str | None:
         """Why a connection that no HTTP client of ours opened may not be made, if it may not."""
-        if self.setup.network.passes(host, port) or is_loopback(host):
+        if self.setup.network.passes(host, port):
+            return None
+        self.sockets[f"{host}:{port}"] = None
+        if is_loopback(host):
             return None
         if side_traffic.is_model_host(host):
             return self.refuse_transport(f"a connection to {host} from a client that we do not intercept")
@@ -104,6 +97,17 @@ class Session:
             f"a connection to {host}:{port} was refused: it is not HTTP or SMTP through a client that we "
             f"intercept, so it cannot be replayed. If it is safe to repeat, such as a test database, put in the "
             f"ini file: replay_passthrough = {host}"
+        )
+        return self.recorder.refuse(Problem("error", message))
+
+    def refuse_client(self, host: str, port: object, what: str) -> str | None:
+        """Why a request may not be sent by a client that we do not patch."""
+        if self.setup.network.passes(host, port):
+            return None
+        message = (
+            f"{what} was refused: that client is not one that we intercept, so its requests can be neither recorded "
+            f"nor held back. docs/outside-world.md lists those that are. If it calls no model, and is safe to repeat, "
+            f"put in the ini file: replay_passthrough = {host}"
         )
         return self.recorder.refuse(Problem("error", message))
 
@@ -118,23 +122,6 @@ class Session:
             f"Have the client use plain HTTP in tests; docs/providers.md lists what works"
         )
         return self.recorder.refuse(Problem("error", message))
-
-    def observe(self, function: types.FunctionType, arguments: dict[str, Any]) -> Observation | None:
-        target = self._functions.get(function)
-        return Observation(target, self._calling(target, arguments)) if target else None
-
-    @contextmanager
-    def _calling(self, target: Target, arguments: dict[str, Any]) -> Iterator[None]:
-        __tracebackhide__ = True
-        fields = self.recorder.fields(arguments, f"the arguments of {target.watched.name}")
-        call = FunctionCall(function=target.watched.identity, arguments=fields, **self.recorder.place())
-        slot = self.recorder.add(call)
-        try:
-            with scoped(self.recorder, in_commit=True):
-                yield
-        except BaseException as error:
-            self.recorder.amend(slot, replace(call, error=f"{type(error).__name__}: {error}".removesuffix(": ")))
-            raise
 
     @contextmanager
     def body(self) -> Iterator[None]:
@@ -170,6 +157,10 @@ class Session:
             swap=setup.swap or None,
             functions={target.watched.identity: target.watched.name for target in setup.functions},
             watches=tuple(watch.name for watch in self.watches),
+            thorough=setup.thorough,
+            tool_functions=dict(sorted(self.tools.functions.items())),
+            read_only=dict(sorted(self.recorder.contract.read_only.items())),
+            programs=tuple(self.recorder.programs),
         )
 
     def finish(self) -> Captured:
@@ -182,11 +173,13 @@ class Session:
         scrub = self.recorder.scrubber.text
         problems = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.problems)
         run = self.so_far()
-        run = replace(run, minted=self._uuids_shown_in(run))
+        doubts = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.doubts)
+        run = replace(run, minted=self._uuids_shown_in(run), doubts=doubts)
         if run.swap:
             prompts = (text and scrub(text) for text in (run.swap.prompt, run.swap.old_prompt))
             run = replace(run, swap=Swap(run.swap.models, *prompts))
-        return Captured(run, problems, tuple(map(scrub, self.recorder.notes)))
+        notes, unreadable = tuple(map(scrub, self.recorder.notes)), tuple(self._router.unreadable_calls)
+        return Captured(run, problems, notes, tuple(self.sockets), unreadable)
 
     def _uuids_shown_in(self, run: Run) -> dict[str, str]:
         """Those of the UUIDs that the run made which its events show."""

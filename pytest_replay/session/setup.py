@@ -24,10 +24,16 @@ class Setup:
     max_calls: int | None = None
     network: Network = field(default_factory=Network)
     callers: set[Caller] = field(default_factory=set)  # gains the credentials of each live model call
+    thorough: bool = True  # false to log no more than a golden of the first release can be compared with
 
     @cached_property
     def calls_out(self) -> bool:
         return any(each.calls_out for each in self.responders)
+
+    @property
+    def finishes_work(self) -> bool:
+        """Whether the tasks that a test leaves are run. An older golden has no replies for what they would ask."""
+        return self.thorough or self.calls_out
 
     @cached_property
     def holds_back_writes(self) -> bool:

@@ -8,9 +8,9 @@ import pytest
 from pytest_replay import TIMESTAMP, UUID, Ignore, Normalized, Unordered, Within
 from pytest_replay.cassette.events import Commit, Run, ToolResult
 from pytest_replay.contract.marker import Contract, contract_of
-from pytest_replay.contract.reads import is_look_up
-from pytest_replay.judging.commits import is_rejected
+from pytest_replay.contract.tools import is_look_up
 from pytest_replay.judging.diff.run_diff import compare_run
+from pytest_replay.judging.tool_calls import is_rejected
 
 
 def changed(golden, candidate, tolerances=None, source="function"):

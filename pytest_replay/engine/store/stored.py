@@ -1,14 +1,17 @@
 """Keeps candidate runs beside the goldens that they met, and makes them golden."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Origin
 from pytest_replay.contract.marker import Contract
+from pytest_replay.engine.candidates import edited_prompt
 from pytest_replay.engine.store.goldens import golden_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.judging.golden import unfit
@@ -32,13 +35,21 @@ def set_aside(folder: Path, candidate: str, place: Path) -> None:
             files.rename(path, _SET_ASIDE)
 
 
-def save_candidate(folder: Path, place: Path, cassette: Cassette, golden: Path, origin: Origin) -> Path:
+def save_candidate(
+    folder: Path,
+    place: Path,
+    cassette: Cassette,
+    golden: Path,
+    origin: Origin,
+    prompts: Mapping[Path, str] = MappingProxyType({}),
+) -> Path:
     """`origin` has the digest of the golden as it was read, since that may change while the runs are made."""
     path = candidate_path(folder, origin.name, place)
     if origin.verdict == UNFINISHED:  # no search for cassettes finds this suffix, so nothing judges or accepts them
         path = path.with_suffix(f".{UNFINISHED}")
-    relative = Path(os.path.relpath(golden, path.parent)).as_posix()
-    files.write(path, replace(cassette, candidate=replace(origin, golden=relative)))
+    relative = {each: Path(os.path.relpath(each, path.parent)).as_posix() for each in (golden, *prompts)}
+    origin = replace(origin, golden=relative[golden], prompt_files={relative[each]: prompts[each] for each in prompts})
+    files.write(path, replace(cassette, candidate=origin))
     if origin.verdict != UNFINISHED:
         files.remove(path.with_suffix(_SET_ASIDE))
     ignore_in_git(folder)
@@ -85,6 +96,8 @@ class Stored:
             return f"its golden has changed since it was compared ({files.shown(self.golden_path)}); compare it again"
         if self.origin.verdict == UNFINISHED:
             return "its comparison was cut short; run it again"
+        if reason := edited_prompt(self.path, self.origin):
+            return reason
         contract = Contract(allow_empty=bool(self.cassette.marker.get("allow_empty")))
         if reason := unfit(runs, contract, self.origin.broken_rule):
             return reason

@@ -8,13 +8,17 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from pytest_replay.cassette import files
+from pytest_replay.cassette import files, format
 from pytest_replay.cassette.events import Cassette, Origin
+from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.engine.candidates import Candidate, edited_prompt
 from pytest_replay.engine.settings import CassetteKey, Settings
 from pytest_replay.engine.store.stored import candidate_path, save_candidate, set_aside
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import digest
 from pytest_replay.judging.result import UNFINISHED
 
+_OTHER_TEXT = "its stored runs were made with another text than the prompt file has now; compare it again"
 _NAME = re.compile(r"[^/\\:\0]+" + re.escape(files.SUFFIX))
 
 
@@ -79,7 +83,9 @@ class SuiteFiles:
     def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
         place, candidate = self._paths(key)[1], self._candidates[key.candidate]
         if path := candidate.file_of(test, place):
-            return files.read_bytes(path), files.shown(path)
+            content = files.read_bytes(path)
+            _check_prompt(candidate, path, content)
+            return content, files.shown(path)
         if path := candidate.file_of(test, place.with_suffix(f".{UNFINISHED}")):
             raise ReplayError(f"its comparison was cut short, so the runs in {files.shown(path)} cannot be judged")
         raise ReplayError(f"no run of {candidate.name} is stored for this test")
@@ -101,7 +107,7 @@ class SuiteFiles:
             raise ReplayError("candidate runs are not stored in this mode")
         (golden, place), out = self._paths(key), self._settings.out
         origin = replace(origin, name=key.candidate, golden_digest=self._met.get(key) or "")
-        path = save_candidate(out, place, cassette, golden, origin)
+        path = save_candidate(out, place, cassette, golden, origin, self._candidates[key.candidate].prompt_files)
         if is_finished:
             self._forget(self._unfinished_path(key, place))
         else:
@@ -133,6 +139,19 @@ class SuiteFiles:
                 f"the worker ran {module}, which is no test file below the controller's root, {root}. Each host "
                 "needs the same files below pytest's root, with the ini file that marks it"
             )
+
+
+def _check_prompt(candidate: Candidate, path: Path, content: bytes) -> None:
+    origin = (header := files.read_header(path)) and header.candidate
+    if candidate.stored_prompt is None:
+        reason = edited_prompt(path, origin or None)
+    elif origin and origin.prompt_files:
+        reason = None if digest(candidate.stored_prompt) in origin.prompt_files.values() else _OTHER_TEXT
+    else:  # the first release stored only the text, scrubbed
+        made_with = {run.swap.prompt for run in format.loads(content, files.shown(path)).runs if run.swap}
+        reason = None if made_with <= {None, Scrubber(os.environ).text(candidate.stored_prompt)} else _OTHER_TEXT
+    if reason:
+        raise ReplayError(reason)
 
 
 def _digest(path: Path) -> str | None:

@@ -7,10 +7,10 @@ from pytest_replay.cassette.events import Commit, ToolCall
 from pytest_replay.dialects.neutral import Message, Reply
 from pytest_replay.engine.turns.recorded import RecordedRun, as_answer, as_commit
 from pytest_replay.formats.values import parse_object
-from pytest_replay.judging.commits import is_rejected, tool_fields
 from pytest_replay.judging.diff.commit_lists import CommitLists
 from pytest_replay.judging.explain.departure import call_text
 from pytest_replay.judging.result import Difference
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 
 MOST_STEPS = 10
 Ask = Callable[[Sequence[Message]], Awaitable[Reply]]  # given what has been added to the recorded history

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, Swap, ToolCall, ToolResult
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import is_commit_tool
+from pytest_replay.contract.tools import is_commit_tool
 from pytest_replay.dialects.base import named
 from pytest_replay.dialects.neutral import Chat, Message
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import without_nulls
-from pytest_replay.judging.commits import answer_fields, is_rejected, tool_fields
+from pytest_replay.judging.commits import answer_fields
 from pytest_replay.judging.diff.fields import Fields, NoLinks
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 
 
 @dataclass(frozen=True)

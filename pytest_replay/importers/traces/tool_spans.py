@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from pytest_replay.cassette.events import Commit, Event, ModelCall, Reject, Run, ToolCall, ToolResult
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import is_look_up
+from pytest_replay.contract.tools import is_look_up
 from pytest_replay.formats.values import Json, canonical
 from pytest_replay.importers.traces.spans import ToolUse
-from pytest_replay.judging.commits import is_rejected, tool_fields
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 
 _CallAt = tuple[int, int]  # of a model call in its run, and of a tool call in that reply
 

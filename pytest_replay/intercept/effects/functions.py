@@ -2,66 +2,82 @@
 
 import functools
 import inspect
+import threading
 import types
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from pytest_replay.contract.functions import VARIADIC
-from pytest_replay.session.session import Observation
+from pytest_replay.session.calls.function_calls import Observation
+
+OnCall = Callable[[types.FunctionType, dict[str, Any], Any], Observation | None]
 
 _HOOK = "<pytest-replay hook>"
-
-
-OnCall = Callable[[types.FunctionType, dict[str, Any]], Observation | None]
+_lock = threading.Lock()
+_users: Counter[types.FunctionType] = Counter()  # a function may be both listed in the marker and behind a tool
+_own_code: dict[types.FunctionType, types.CodeType] = {}
 
 
 @contextmanager
 def intercepted(function: types.FunctionType, observer: OnCall) -> Iterator[None]:
+    """`observer` gets the function, its arguments by name, and a method's `self`."""
+    with _lock:
+        if not _users[function]:
+            _own_code[function], function.__code__ = function.__code__, _hooked(function, observer)
+        _users[function] += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users[function] -= 1
+            if not _users[function]:
+                function.__code__ = _own_code.pop(function)
+                del _users[function]
+
+
+def _hooked(function: types.FunctionType, observer: OnCall) -> types.CodeType:
     code = function.__code__
     original = types.FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
     signature = inspect.signature(original)  # bare: a copy has no defaults or annotations
 
     def observe(values: dict[str, Any]) -> tuple[Observation | None, Callable[[], Any]]:
         bound = inspect.BoundArguments(signature, values)
-        return observer(function, _by_name(values, code)), functools.partial(original, *bound.args, **bound.kwargs)
+        return observer(function, *_by_name(values, code)), functools.partial(original, *bound.args, **bound.kwargs)
 
     def hook(values: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         seen, call = observe(values)
         with seen.around if seen else nullcontext():
-            return call() if seen is None or seen.target.run else seen.target.returns
+            return call() if seen is None or seen.run else seen.returns
 
     async def async_hook(values: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         seen, call = observe(values)
         with seen.around if seen else nullcontext():
-            return await call() if seen is None or seen.target.run else seen.target.returns
+            return await call() if seen is None or seen.run else seen.returns
 
     is_async = bool(code.co_flags & inspect.CO_COROUTINE)
     trampoline = _trampoline(code, str(signature), is_async)
     hooked = async_hook if is_async else hook
-    function.__code__ = trampoline.replace(co_consts=tuple(hooked if c == _HOOK else c for c in trampoline.co_consts))
-    try:
-        yield
-    finally:
-        function.__code__ = code
+    return trampoline.replace(co_consts=tuple(hooked if c == _HOOK else c for c in trampoline.co_consts))
 
 
 def _parameter_names(code: types.CodeType) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + (code.co_flags & VARIADIC).bit_count()]
 
 
-def _by_name(values: dict[str, Any], code: types.CodeType) -> dict[str, Any]:
-    """Without `self`, and with the contents of `**kwargs` as arguments of their own."""
+def _by_name(values: dict[str, Any], code: types.CodeType) -> tuple[dict[str, Any], Any]:
+    """The arguments, with the contents of `**kwargs` as arguments of their own, and apart from them any `self`."""
     fields, names = dict(values), _parameter_names(code)
     if code.co_flags & inspect.CO_VARKEYWORDS:
         fields = fields.pop(names[-1]) | fields
-    if code.co_argcount and names[0] in ("self", "cls"):
-        del fields[names[0]]
-    return fields
+    receiver = fields.pop(names[0]) if code.co_argcount and names[0] in ("self", "cls") else None
+    return fields, receiver
 
 
+@functools.lru_cache(256)
 def _trampoline(code: types.CodeType, signature: str, is_async: bool) -> types.CodeType:
     """Code with the same parameters and free variables, so that defaults, closures and `inspect` still work."""
     values = ", ".join(f"{name!r}: {name}" for name in _parameter_names(code))

@@ -1,14 +1,16 @@
 """Refuses or notes the connections that no other patch has seen."""
 
 import ipaddress
+import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pytest_replay.intercept.children.startup.replay_witness import write_patches
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS, late_refusal
-from pytest_replay.session import session as sessions
+from pytest_replay.session.network import is_loopback
 
 # The name that each address was looked up by, as `replay_passthrough` lists names and `connect` sees addresses.
 _names: dict[str, str] = {}
@@ -17,6 +19,7 @@ _covers: list[tuple[Patch, object]] = []  # each with what the class itself held
 
 def patches() -> Iterator[Patch]:
     yield wrap(socket, "getaddrinfo", _getaddrinfo)
+    yield from write_patches(_check_write)
 
 
 @contextmanager
@@ -45,13 +48,24 @@ def cover() -> None:
             setattr(*patch)
 
 
+def _check_write(host: str, port: object, what: str) -> None:
+    """Every client that we patch sends under `sending`, where there is no current run."""
+    if session := RUNS.current():
+        host = _names.get(host, host)
+        if reason := session.refuse_client(host, port, f"{what} to {host}, on a socket of its own"):
+            raise ConnectionRefusedError(reason)
+
+
 def _check(host: str | bytes, port: object) -> None:
     session = RUNS.current()
     host = host.decode() if isinstance(host, bytes) else host
-    if session is None or sessions.is_loopback(host) or session.setup.network.passes(host, port):
+    if session is None or session.setup.network.passes(host, port):
         return
-    host = _names.get(host, host)
+    is_local, host = is_loopback(host), _names.get(host, host)
     if session.setup.network.passes(host, port):
+        return
+    if is_local:
+        session.sockets[f"{host}:{port}"] = None
         return
     if reason := late_refusal(f"a connection to {host}:{port}") or session.refuse_socket(host, port):
         raise ConnectionRefusedError(reason)
@@ -66,7 +80,7 @@ def _connect(original: Callable[..., Any], sock: socket.socket, *args: Any) -> A
 def _getaddrinfo(original: Callable[..., Any], host: Any, port: Any, *args: Any, **kwargs: Any) -> Any:
     """Looking a name up calls out too. Without a port it is no prelude to connecting, as in `getfqdn`."""
     is_name = bool(host) and not _is_address(host)
-    if is_name and port and host != socket.gethostname():
+    if is_name and port and host != socket.gethostname() and not is_loopback(os.fsdecode(host)):
         _check(host, port)
     found = original(host, port, *args, **kwargs)
     if is_name:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_replay.intercept.tasks.work import Work
+from pytest_replay.session.calls.function_calls import Observation
 from pytest_replay.session.scope import SCOPE, is_sending
-from pytest_replay.session.session import Observation, Session
+from pytest_replay.session.session import Session
 from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
 
@@ -55,6 +56,6 @@ def route(session: Session, request: Request) -> Action:
     return refusal(late) if late else session.route(request)
 
 
-def observe(function: types.FunctionType, arguments: dict[str, Any]) -> Observation | None:
+def observe(function: types.FunctionType, arguments: dict[str, Any], receiver: Any) -> Observation | None:
     session = RUNS.left_over_from() or RUNS.active
-    return session.observe(function, arguments) if session else None
+    return session.calls.observe(function, arguments, receiver) if session else None

@@ -12,6 +12,8 @@ from pytest_replay.session.scope import SCOPE, Scope, is_sending
 
 
 def patches() -> Iterator[Patch]:
+    if queue.Queue.__module__ != "queue":  # gevent's, which are compiled and take no patch
+        return
     # A worker is usually inside `get` already, and calls `_get` only once it wakes.
     for cls in (queue.Queue, queue.LifoQueue, queue.PriorityQueue):
         yield wrap(cls, "_put", _put)

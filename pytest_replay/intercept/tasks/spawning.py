@@ -1,8 +1,7 @@
-"""Hands the scope on to threads, pool jobs and tasks, and keeps track of them."""
+"""Hands the scope on to threads and pool jobs, and keeps track of them."""
 
-import asyncio
-import contextvars
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,8 @@ from typing import Any
 
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
-from pytest_replay.intercept.tasks.work import is_one_off
+from pytest_replay.intercept.tasks.origin import caller, is_own, name_of
+from pytest_replay.intercept.tasks.work import Later, is_one_off
 from pytest_replay.session.scope import SCOPE, Scope, is_sending, scope_in, sending
 from pytest_replay.session.session import Session
 
@@ -19,14 +19,21 @@ from pytest_replay.session.session import Session
 def patches() -> Iterator[Patch]:
     yield wrap(threading.Thread, "start", _start)
     yield wrap(ThreadPoolExecutor, "submit", _submit)
-    yield wrap(asyncio.BaseEventLoop, "create_task", _create_task)
 
 
-def _inherited(session: Session, arguments: Iterable[Any], one_off: bool) -> Scope:
+def inherited(session: Session, arguments: Iterable[Any], one_off: bool) -> Scope:
     recorder = session.recorder
     scope = scope_in(recorder)
     event = session.logs.among(arguments) or scope.event
     return replace(scope, event=event, from_body=recorder.place()["phase"] == "call", spawned=True, one_off=one_off)
+
+
+def leave_for_later(session: Session, work: Any, is_pending: Callable[[], bool], **loop: Any) -> None:
+    """Keeps track of `work`, a function or a coroutine, if it is the application's own and the test's body began it."""
+    recorder, name = session.recorder, name_of(work)
+    counts = recorder.place()["phase"] == "call" and not session.setup.network.passes(name, None)
+    if counts and (is_own(session, work) or is_own(session, caller())):
+        RUNS.work[session].add(Later(name, is_pending, recorder.setting_up, **loop))
 
 
 def _within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -43,10 +50,22 @@ def _start(original: Callable[..., Any], thread: Any) -> Any:
     # A thread of a test's own server idles on its connection, and is no work to wait for.
     serves = getattr(getattr(thread, "_target", None), "__name__", "") == "process_request_thread"
     if session and not serves and not thread.name.startswith("pytest-replay"):
-        scope = _inherited(session, getattr(thread, "_args", ()), is_one_off(thread))
+        scope = inherited(session, getattr(thread, "_args", ()), is_one_off(thread))
+        work = getattr(thread, "function", None) or getattr(thread, "_target", None) or thread.run
+        leave_for_later(session, work, lambda: thread.is_alive() and not _awaits_work(thread))
         thread.run = functools.partial(_within, scope, thread.run)
         RUNS.work[session].threads.append(thread)
     return original(thread)
+
+
+def _awaits_work(thread: threading.Thread) -> bool:
+    """Whether it is idle on a queue, or serves a socket. A timer that is cancelled is as good as over."""
+    if isinstance(thread, threading.Timer):
+        return thread.finished.is_set()
+    frame = sys._current_frames().get(thread.ident or 0)
+    while frame and frame.f_globals.get("__name__") == "threading":
+        frame = frame.f_back
+    return frame is not None and frame.f_globals.get("__name__") in ("queue", "selectors")
 
 
 def _submit(original: Callable[..., Any], pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -55,23 +74,11 @@ def _submit(original: Callable[..., Any], pool: Any, function: Any, /, *args: An
         return original(pool, sending()(function), *args, **kwargs)
     if session is None:
         return original(pool, function, *args, **kwargs)
-    scope = _inherited(session, (*args, *kwargs.values()), one_off=True)
+    scope = inherited(session, (*args, *kwargs.values()), one_off=True)
     with sending():  # the pool's own threads belong to no run; each job does
         job = original(pool, _within, scope, function, *args, **kwargs)
     jobs = RUNS.work[session].jobs
     jobs.add(job)
     job.add_done_callback(jobs.discard)
+    leave_for_later(session, function, lambda: not job.done())
     return job
-
-
-def _create_task(original: Callable[..., Any], loop: Any, coro: Any, **options: Any) -> Any:
-    session = RUNS.current()
-    # A context that is passed in may be shared with later tests, as a runner's is.
-    if session and options.get("context") is None:
-        frame = getattr(coro, "cr_frame", None)
-        options["context"] = contextvars.copy_context()
-        options["context"].run(SCOPE.set, _inherited(session, frame.f_locals.values() if frame else (), one_off=True))
-    task = original(loop, coro, **options)
-    if session:
-        RUNS.work[session].tasks.add(task)
-    return task

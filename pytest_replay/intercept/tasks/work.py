@@ -1,15 +1,17 @@
-"""The threads, pool jobs and tasks that a run has started."""
+"""The work that a run has started, and the wait for it to end."""
 
 import asyncio
 import concurrent.futures
+import functools
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from pytest_replay.session.scope import Scope
 
-_STEP = 0.02
+_STEP = 0.005
 _PATIENCE = 3.0
 _PATIENCE_WITH_DAEMONS = 0.2
 
@@ -23,14 +25,44 @@ class Handed:
     scope: Scope
 
 
+@dataclass(frozen=True)
+class Later:
+    """Work that the application itself left for later: a task, a timer, a thread, a process.
+
+    `turn` lets its event loop run for a moment. Work that began before any model spoke `is_upkeep`.
+    """
+
+    name: str
+    is_pending: Callable[[], bool]
+    is_upkeep: bool
+    turn: Callable[[], None] | None = None
+    can_run: Callable[[], bool] = lambda: True
+    is_process: bool = False
+
+
 class Work:
+    is_watched = True
+
     def __init__(self) -> None:
+        self._later: list[Later] = []
+        self._tidy_at = 100
+        self.lost: list[Later] = []  # cut off by the end of its loop
+        self.at_exit: list[functools.partial[Any]] = []
         self.threads: list[threading.Thread] = []
         self.jobs: set[concurrent.futures.Future[Any]] = set()
         self.tasks: weakref.WeakSet[asyncio.Task[Any]] = weakref.WeakSet()
         self.served_queues: set[int] = set()  # the ids of those on which a worker was seen waiting
         self.borrowed: dict[threading.Thread, object] = {}  # workers busy with our items, and their queues
         self._handed: dict[tuple[int, int], list[Handed]] = {}
+
+    def add(self, later: Later) -> None:
+        if len(self._later) > self._tidy_at:
+            self._later = self.pending()
+            self._tidy_at = 100 + 2 * len(self._later)
+        self._later.append(later)
+
+    def pending(self) -> list[Later]:
+        return [each for each in list(self._later) if each.is_pending()]
 
     def hand_over(self, handed: Handed) -> None:
         self._handed.setdefault((id(handed.queue), id(handed.item)), []).append(handed)
@@ -54,17 +86,38 @@ class Work:
 
     def is_running(self) -> bool:
         waiting = any(not task.done() and not task.get_loop().is_closed() for task in list(self.tasks))
+        waiting = waiting or any(each.can_run() for each in self.pending())
         return waiting or self._is_one_off_running() or bool(self._threads()) or self._is_queued()
 
+    def run_loops(self) -> None:
+        """Lets the work on event loops finish, which would otherwise stand still once the test has returned."""
+
+        def turn(patient: bool) -> bool:
+            turns = {e.turn: None for e in self.pending() if e.turn and e.can_run() and (patient or not e.is_upkeep)}
+            for each in turns:
+                each()
+            return bool(turns)
+
+        _wait_while(turn)
+
     def wait(self) -> bool:
-        """Give threads a moment to finish, and say whether any that should have is still running."""
-        tick = threading.Event()  # counted in steps, since a test may have frozen the clock
-        for step in range(int(_PATIENCE / _STEP)):
-            patient = step * _STEP < _PATIENCE_WITH_DAEMONS
-            if not (self._is_one_off_running() or (patient and (self._threads() or self._is_queued()))):
-                return False
-            tick.wait(_STEP)
-        return True
+        """Give threads and processes a moment to finish, and say whether any that should have is still running."""
+
+        def is_busy(patient: bool) -> bool:
+            own = any(not (each.turn or each.is_upkeep) for each in self.pending())
+            return own or self._is_one_off_running() or (patient and (bool(self._threads()) or self._is_queued()))
+
+        return _wait_while(is_busy)
+
+
+def _wait_while(is_busy: Callable[[bool], bool]) -> bool:
+    """`is_busy` is told whether we still have patience with daemons. Returns whether the time ran out."""
+    tick = threading.Event()  # counted in steps, since a test may have frozen the clock
+    for step in range(int(_PATIENCE / _STEP)):
+        if not is_busy(step * _STEP < _PATIENCE_WITH_DAEMONS):
+            return False
+        tick.wait(_STEP)
+    return True
 
 
 def is_one_off(thread: threading.Thread) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from pytest_replay.cassette.events import Commit, Exchange, ModelCall, Reject, Run, ToolResult
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import is_commit_tool, is_mcp_upkeep, is_read
+from pytest_replay.contract.reads import is_mcp_upkeep, is_read
+from pytest_replay.contract.tools import is_commit_tool
 from pytest_replay.formats.values import Json, leaves, parse_object
-from pytest_replay.judging.commits import is_rejected, tool_fields
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 
 EXPLORE, EXECUTE, PLAN, VERIFY = "EXPV"
 _IDENTIFIER = re.compile(r"(?:^|_)(?i:id|key|name|number|path|file|url|email)s?$|[a-z](?:Id|ID)s?$")

@@ -7,7 +7,8 @@ from pytest_replay.cassette.events import Commit, Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.formats.values import Json, Place, canonical, exact_key, leaves, map_strings, without_nulls
-from pytest_replay.judging.commits import answer_fields, tool_fields
+from pytest_replay.judging.commits import answer_fields
+from pytest_replay.judging.tool_calls import tool_fields
 
 _PLAN_KEYS = ("plan", "steps", "todos")
 _STATE_KEYS = ("state", "status")

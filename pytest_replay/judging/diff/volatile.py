@@ -9,7 +9,8 @@ from pytest_replay.cassette.effects import http_fields
 from pytest_replay.cassette.events import Event, Run
 from pytest_replay.contract.entries import Watched
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import commit_entry, is_look_up
+from pytest_replay.contract.reads import commit_entry
+from pytest_replay.contract.tools import is_look_up
 from pytest_replay.contract.volatile import MASK, UUID, Patterns, is_time, uuid_key
 from pytest_replay.formats.values import Json, exact_key, map_strings, strings
 from pytest_replay.judging.diff.fields import Fields, NoLinks
@@ -90,6 +91,8 @@ def _action(event: Event, contract: Contract) -> tuple[str, dict[str, Json]] | N
     """The name and fields that the event has as a commit, if it is of a kind that can be one."""
     if isinstance(event, events.Commit | events.Reject | events.Effect):
         return event.name, event.fields
+    if isinstance(event, events.ToolRun):
+        return event.name, event.arguments
     if isinstance(event, events.FunctionCall):
         listed = (e.name for e in contract.commits or () if isinstance(e, Watched) and e.identity == event.function)
         return next(listed, event.function.rpartition(".")[2]), event.arguments

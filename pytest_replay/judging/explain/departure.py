@@ -9,15 +9,16 @@ from itertools import zip_longest
 from pytest_replay.cassette.events import Commit, ModelCall, Reject, Run, ToolCall, ToolResult
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.prose import Judge
-from pytest_replay.contract.reads import is_look_up
+from pytest_replay.contract.tools import is_look_up
 from pytest_replay.dialects.prompts import prompt_lines
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.formats.values import Json, parse_object, strings
-from pytest_replay.judging.commits import answer_fields, is_rejected, tool_fields
+from pytest_replay.judging.commits import answer_fields
 from pytest_replay.judging.diff.commit_lists import CommitLists, not_identical
 from pytest_replay.judging.diff.fields import Fields
 from pytest_replay.judging.diff.volatile import Links
 from pytest_replay.judging.result import Departure, Stage
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 
 _NOTHING = "nothing"
 _MOST_LISTED = 50

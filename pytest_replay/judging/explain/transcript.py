@@ -20,8 +20,8 @@ from pytest_replay.cassette.events import (
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, canonical, parse_object
-from pytest_replay.judging.commits import tool_fields
 from pytest_replay.judging.result import StepKind
+from pytest_replay.judging.tool_calls import tool_fields
 
 _VALUE = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 

@@ -17,7 +17,7 @@ from pytest_replay.plugin.hub import Hub, Spending
 R = TypeVar("R")
 
 
-class Message(abc.ABC, Generic[R]):
+class WorkerMessage(abc.ABC, Generic[R]):
     """`R` is the type of its answer, which must be one that execnet can carry."""
 
     @abc.abstractmethod
@@ -25,7 +25,7 @@ class Message(abc.ABC, Generic[R]):
 
 
 @dataclass(frozen=True)
-class Begin(Message[None]):
+class Begin(WorkerMessage[None]):
     key: CassetteKey
 
     def serve(self, hub: Hub) -> None:
@@ -33,7 +33,7 @@ class Begin(Message[None]):
 
 
 @dataclass(frozen=True)
-class ReadGolden(Message[bytes | None]):
+class ReadGolden(WorkerMessage[bytes | None]):
     key: CassetteKey
 
     def serve(self, hub: Hub) -> bytes | None:
@@ -41,7 +41,7 @@ class ReadGolden(Message[bytes | None]):
 
 
 @dataclass(frozen=True)
-class ReadStored(Message[tuple[bytes, str]]):
+class ReadStored(WorkerMessage[tuple[bytes, str]]):
     key: CassetteKey
     test: str
 
@@ -50,7 +50,7 @@ class ReadStored(Message[tuple[bytes, str]]):
 
 
 @dataclass(frozen=True)
-class WriteGolden(Message[None]):
+class WriteGolden(WorkerMessage[None]):
     key: CassetteKey
     cassette: Cassette
 
@@ -59,7 +59,7 @@ class WriteGolden(Message[None]):
 
 
 @dataclass(frozen=True)
-class WriteCandidate(Message[bool]):
+class WriteCandidate(WorkerMessage[bool]):
     key: CassetteKey
     cassette: Cassette
     origin: Origin
@@ -69,7 +69,7 @@ class WriteCandidate(Message[bool]):
 
 
 @dataclass(frozen=True)
-class Hold(Message[float]):
+class Hold(WorkerMessage[float]):
     likely: float
     budget: float
 
@@ -78,7 +78,7 @@ class Hold(Message[float]):
 
 
 @dataclass(frozen=True)
-class Settle(Message[None]):
+class Settle(WorkerMessage[None]):
     held: float
     cost: float
 
@@ -87,7 +87,7 @@ class Settle(Message[None]):
 
 
 @dataclass(frozen=True)
-class AddResult(Message[None]):
+class AddResult(WorkerMessage[None]):
     result: Result
 
     def serve(self, hub: Hub) -> None:
@@ -95,7 +95,7 @@ class AddResult(Message[None]):
 
 
 @dataclass(frozen=True)
-class NameSuite(Message[None]):
+class NameSuite(WorkerMessage[None]):
     digest: str
 
     def serve(self, hub: Hub) -> None:
@@ -103,7 +103,7 @@ class NameSuite(Message[None]):
 
 
 @dataclass(frozen=True)
-class CountSkip(Message[None]):
+class CountSkip(WorkerMessage[None]):
     candidate: str
 
     def serve(self, hub: Hub) -> None:
@@ -111,14 +111,14 @@ class CountSkip(Message[None]):
 
 
 @dataclass(frozen=True)
-class Count(Message[None]):
+class Count(WorkerMessage[None]):
     more: Spending
 
     def serve(self, hub: Hub) -> None:
         hub.count(self.more)
 
 
-def packed(message: Message[Any]) -> tuple[str, dict[str, str]]:
+def packed(message: WorkerMessage[Any]) -> tuple[str, dict[str, str]]:
     """Each field goes as JSON text, since a model's words may hold a lone surrogate, which execnet refuses."""
     fields = {
         name: format.dumps(value).decode() if isinstance(value, Cassette) else json.dumps(to_data(value))
@@ -127,13 +127,13 @@ def packed(message: Message[Any]) -> tuple[str, dict[str, str]]:
     return type(message).__name__, fields
 
 
-def unpacked(kind: str, fields: dict[str, str]) -> Message[Any]:
+def unpacked(kind: str, fields: dict[str, str]) -> WorkerMessage[Any]:
     """Raises ReplayError for an unknown kind, and other errors for fields that do not fit it."""
-    kinds: dict[str, Any] = {each.__name__: each for each in Message.__subclasses__()}
+    kinds: dict[str, Any] = {each.__name__: each for each in WorkerMessage.__subclasses__()}
     if kind not in kinds:
         raise ReplayError(f"the controller does not know {kind}")
     hints = typing.get_type_hints(kinds[kind])
-    message: Message[Any] = kinds[kind](**{name: _value(hint, fields[name]) for name, hint in hints.items()})
+    message: WorkerMessage[Any] = kinds[kind](**{name: _value(hint, fields[name]) for name, hint in hints.items()})
     return message
 
 

@@ -20,11 +20,11 @@ class RemoteHub:
         self.store = self.ledger = self
         controller.start()
 
-    def _ask(self, message: messages.Message[R]) -> R:
+    def _ask(self, message: messages.WorkerMessage[R]) -> R:
         answer: R = self._controller.ask(*messages.packed(message))
         return answer
 
-    def _tell(self, message: messages.Message[None]) -> None:
+    def _tell(self, message: messages.WorkerMessage[None]) -> None:
         self._controller.tell(*messages.packed(message))
 
     def begin(self, key: CassetteKey) -> None:

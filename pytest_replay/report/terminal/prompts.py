@@ -8,8 +8,8 @@ from pytest_replay.dialects.neutral import Chat, Message, Part
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json, digest
-from pytest_replay.judging.commits import tool_fields
 from pytest_replay.judging.explain.departure import call_text
+from pytest_replay.judging.tool_calls import tool_fields
 from pytest_replay.report.text import value_text
 
 

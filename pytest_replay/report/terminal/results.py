@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_replay.formats.wording import cut, listed, plural
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
-from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result
+from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result, Seen
+from pytest_replay.judging.seen import total
 from pytest_replay.report.groups import Group, groups_of
 from pytest_replay.report.rules import rule_step_lines
 from pytest_replay.report.statistics import beyond_noise_line, gate_lines
@@ -152,10 +153,20 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
     if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
         yield f"  causes: {tally(causes.most_common())}"
     yield from _more_effort_lines([result for result in results if result.more_effort])
+    yield from _seen_line(total(result.seen for result in results))
     if candidate.name != "offline":
         yield from _effort_lines(*candidate.efforts)
     notes = ((result, note) for result in results if result.passed for note in _passing_notes(result))
     yield from (f"  {line}" for line in note_lines(notes))
+
+
+def _seen_line(seen: Seen) -> Iterator[str]:
+    if seen != Seen():
+        yield (
+            f"  seen: {plural(seen.model_calls, 'model call')} ({seen.swapped:,} swapped), "
+            f"{plural(seen.commits, 'commit')}, {plural(seen.writes_held, 'write')} held back, "
+            f"{plural(seen.processes, 'program')} started"
+        )
 
 
 def note_lines(notes: Iterable[tuple[Result, str]]) -> list[str]:

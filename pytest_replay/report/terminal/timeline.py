@@ -111,6 +111,10 @@ def _lines(event: Event, full: bool) -> Iterator[tuple[str, str]]:
             yield "event", f"{event.event}: {value_text(event.data)}"
         case events.ToolResult():
             yield "error" if event.is_error else "result", f"{event.name}: {event.content}"
+        case events.ToolRun(call=None):
+            yield "tool", call_text(event.name, event.arguments) + (f": {event.error}" if event.error else "")
+        case events.ToolRun(error=str()):
+            yield "raised", f"{event.name}: {event.error}"
         case events.FunctionCall():
             yield "call", call_text(event.function, event.arguments) + (f": {event.error}" if event.error else "")
         case events.Effect():

@@ -47,6 +47,7 @@ class LiveModels(Responder):
         self._asked_models: set[str] = set()
         self._streams: dict[ReplyTap, Dialect] = {}
         self._rerouting: set[Future[HttpReply]] = set()
+        run.model_log.tools.is_streaming = lambda: bool(self._streams)
 
     def finish(self) -> None:
         if self._rerouting:
@@ -75,6 +76,7 @@ class LiveModels(Responder):
         model = chat.model if dialect.embedding else self._answering(chat.model)
         outgoing = edited(original := ModelRequest(dialect, request.url, ask.body), edits_of(self.run.swap))
         call = replace(ask.call, model=model, offered=tuple(tool.name for tool in chat.tools))
+        self.run.model_log.tools.asked(call)
         charge = self.run.network.meter.begin(model, request.content)
         live = _Live(ask, call, charge, self.run.model_log.replies_in(call.event), time.perf_counter())
         if outgoing.rerouted_to:

@@ -25,12 +25,12 @@ class LiveWorld(Responder):
         return Send()
 
     def read(self, ask: HttpAsk) -> Action:
-        return self._send(ask.exchange)
+        return self._send(ask.exchange, ask.request)
 
     def write(self, ask: HttpAsk) -> Action:
-        return self._send(ask.exchange)
+        return self._send(ask.exchange, ask.request)
 
-    def _send(self, asked: Exchange) -> Send:
+    def _send(self, asked: Exchange, request: Request) -> Send:
         # Logged now, so that requests keep the order in which they were made.
         slot = self.recorder.add(asked, clean=True)
 
@@ -44,7 +44,9 @@ class LiveWorld(Responder):
             own = [name.lower() for name in self.run.network.keep_headers]
             headers = {k: v for k, v in answer.headers.items() if k in own or is_kept_header(k, asked.method)}
             body = Body.of(answer.content) if answer.status else Body("text", ending.cause)
-            self.recorder.amend(slot, replace(asked, response=Response(answer.status, headers, body)))
+            self.recorder.amend(slot, exchange := replace(asked, response=Response(answer.status, headers, body)))
+            self.run.hints.learn_from(exchange)
+            self.run.redacted.sent(exchange, request)
             if answer.content.startswith(b"event: endpoint"):
                 self.recorder.report(Problem("error", _old_mcp_transport(asked)))
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 from pytest_replay.cassette.effects import http_fields, request_line
 from pytest_replay.cassette.events import Body, Exchange, Response
 from pytest_replay.cassette.redaction.scrubber import MARK
-from pytest_replay.contract.reads import commit_entry, is_commit_tool, is_mcp_upkeep, rpc_method
+from pytest_replay.contract.reads import commit_entry, is_mcp_upkeep, rpc_method
 from pytest_replay.contract.tolerances import call_user
+from pytest_replay.contract.tools import is_commit_tool
 from pytest_replay.formats.plain import plain
 from pytest_replay.judging.commits import http_commit_name
 from pytest_replay.session.redacted_requests import IN_ORDER, IN_REPLY
 from pytest_replay.session.responder import HttpAsk, ModelAsk, Responder, RunState
-from pytest_replay.session.scope import scope_in
+from pytest_replay.session.scope import note_write, scope_in
 from pytest_replay.upstream.rewriting import rewritten, rewritten_response
 from pytest_replay.upstream.wire import JSON_HEADERS, Action, HttpReply, Request
 
@@ -97,6 +98,9 @@ def _reply(run: RunState, exchange: Exchange | None) -> HttpReply | None:
     if exchange is None:
         return None
     run.recorder.add(exchange)
+    if exchange.invented:
+        note_write(run.recorder, invented=True)
+    run.hints.learn_from(exchange)
     run.redacted.answered(exchange)
     response = rewritten_response(exchange.response, run.recorder.with_tmp_path)
     return HttpReply(response.status, response.headers, response.body.content())

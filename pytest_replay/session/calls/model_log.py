@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pytest_replay.cassette.events import ModelCall
 from pytest_replay.judging.tool_results import ToolResults
+from pytest_replay.session.calls.tool_runs import ToolRuns
 from pytest_replay.session.recorder import Recorder
 
 
@@ -18,8 +19,8 @@ class _Reply(NamedTuple):
 class ModelLog:
     """Hold the recorder's lock to use it."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, tools: ToolRuns) -> None:
+        self._recorder, self.tools = recorder, tools
         self._replies: dict[str | None, list[_Reply]] = defaultdict(list)
         self._count = 0
         self.results = ToolResults()
@@ -32,11 +33,12 @@ class ModelLog:
 
     def add(self, call: ModelCall, after: int | None = None) -> None:
         """The call is scrubbed already. For a live one, `after` is what `replies_in` gave when it began."""
-        for result in self.results.found_in_request(call):
+        for result in (results := list(self.results.found_in_request(call))):
             self._recorder.add(result)
         self.results.proposed(call)
         self._count += 1
         slot = self._recorder.add(call, clean=True)
+        self.tools.replied(call, results)
         if after is not None and call.phase == "call" and not call.embedding:
             self._replies[call.event].append(_Reply(slot, call, after))
 

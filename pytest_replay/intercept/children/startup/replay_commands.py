@@ -1,0 +1,86 @@
+"""Which programs a command line starts, and which of those we need not see into."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+_ONLY_LOOK = frozenset(
+    "[ basename bc cat cd cmp cut date df diff dirname du echo egrep exit expr false fgrep file find getconf grep "
+    "head hostname id jq ls lsb_release lscpu md5sum nl nproc printenv printf ps pwd readlink realpath rev rg sed seq "
+    "sha256sum sleep sort stat sw_vers tail test tr tree true uname uniq wc which whoami".split()
+)
+_WRITING_OPTION = {
+    "find": r"-(delete|exec|ok|fprint).*",
+    "sed": r"-[a-zA-Z]*i.*|--in-place.*",
+    "sort": r"-o.*|--output.*",
+}
+_GIT_LOOKS = re.compile(
+    r"(-[Cc] \S+ |--\S+ )*(blame|cat-file|config --get|describe|diff|grep|log|ls-files|remote get-url|rev-list"
+    r"|rev-parse|show|status|version|branch --show-current)\b"
+)
+_SHELLS = ("sh", "bash", "dash", "zsh")
+_HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>>? ?/dev/null")
+
+
+def commands_in(command: Any, shell: bool = False) -> list[list[str]]:
+    """The words of each. A shell line that is more than plain commands in a row is given as the shell alone."""
+    is_one = isinstance(command, (str, bytes, os.PathLike))
+    words = [os.fsdecode(each) for each in ([command] if is_one else command)]
+    if shell:
+        return list(_in_line(words[0]))
+    if words[2:] and name_of(words) in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
+        return list(_in_line(words[2]))
+    return [words] if words else []
+
+
+def _in_line(line: str) -> Iterator[list[str]]:
+    lexer = shlex.shlex(_HARMLESS_REDIRECT.sub(" ", line).replace("\n", ";"), posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words: list[str] = []
+    try:
+        for word in [*lexer, ";"]:
+            if word in (";", "&&", "||", "|"):
+                yield from filter(None, [words])
+                words = []
+            elif re.search(r"`|\$\(|^[<>&()]*[>&()][<>&()]*$|^PYTHONPATH=", word):
+                yield ["sh"]
+                return
+            elif words or not re.match(r"\w+=", word):  # a variable may hold a secret, and must not be shown
+                words.append(word)
+    except ValueError:
+        yield ["sh"]
+
+
+def name_of(words: Sequence[str]) -> str:
+    return os.path.basename(words[0])
+
+
+def only_looks(words: Sequence[str]) -> bool:
+    name, arguments = name_of(words), list(words[1:])
+    if name == "git" and _GIT_LOOKS.match(" ".join(arguments)):
+        return True
+    writes = any(re.fullmatch(_WRITING_OPTION[name], each) for each in arguments) if name in _WRITING_OPTION else False
+    return arguments == ["--version"] or (name in _ONLY_LOOK and not writes)
+
+
+def takes_witness(words: Sequence[str]) -> bool:
+    """Whether it is Python, started so that it will import `sitecustomize` from PYTHONPATH."""
+    line = list(words)
+    if not name_of(words).startswith("python"):
+        line = []
+        with suppress(OSError), open(shutil.which(words[0]) or words[0], "rb") as file:
+            line = file.readline(300).decode("latin-1").partition("#!")[2].replace("/usr/bin/env ", "").split()
+    if not (line and re.fullmatch(r"python[\d.]*", name_of(line))):
+        return False
+    for option in line[1:]:
+        if re.match(r"-[bBdiOPqsuvx]*[EIS]", option):
+            return False
+        if option in ("-c", "-m"):
+            break
+    return True

@@ -1,0 +1,111 @@
+"""What became of each tool call: what was observed of its function, and failing that, the wording of its result."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pytest_replay.cassette.events import Commit, Event, Exchange, ModelCall, Reject, Run, ToolCall, ToolResult, ToolRun
+from pytest_replay.contract.marker import Contract
+from pytest_replay.contract.tolerances import call_user
+from pytest_replay.formats.values import Json, canonical, parse_object
+
+NEVER_RAN = "it was proposed, and never ran"
+_ERROR_WORDING = re.compile(
+    r"\A\s*(Error(?![a-z])|ERROR\b|error:|An error occurred while (running|parsing)|Tool execution failed"
+    r"|Validation Error|\d+ validation errors? for )"
+    r"|(Fix the errors|Please fix the error) and try again\.\s*\Z|Please fix your mistakes\.\s*\Z"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A tool call that `cause`, the event at `index` in its run, proposed or shows."""
+
+    index: int
+    cause: ModelCall | ToolRun
+    position: int
+    name: str
+    fields: dict[str, Json]
+    ran: ToolRun | None = None
+    result: ToolResult | None = None
+    refusal: str | None = None
+
+
+def tool_fields(call: ToolCall) -> dict[str, Json]:
+    return call.arguments if isinstance(call.arguments, dict) else {"raw_arguments": call.arguments}
+
+
+def is_rejected(result: ToolResult, contract: Contract) -> bool:
+    """By its wording."""
+    if result.is_error:
+        return True
+    if isinstance(contract.rejected, re.Pattern):
+        return contract.rejected.search(result.content) is not None
+    if contract.rejected is not None:
+        return bool(call_user(contract.rejected, "rejected=", result.content))
+    if _ERROR_WORDING.search(result.content):
+        return True
+    data = parse_object(result.content) or {}
+    return bool(data.get("error") or data.get("isError")) or data.get("status") == "error"
+
+
+def attempts(run: Run, contract: Contract) -> Iterator[Attempt]:
+    """Those of the test's body, in order."""
+    results = {(e.call, e.position): (index, e) for index, e in enumerate(run.events) if isinstance(e, ToolResult)}
+    runs = {(each.call, each.position): each for each in run.of(ToolRun)}  # of a call that was retried, the last
+    # A framework may answer a repeated call from its cache, which is no refusal.
+    cached = {(r.name, r.content) for key, (_, r) in results.items() if key in runs and not runs[key].error}
+    invented = [(index, e.event) for index, e in enumerate(run.events) if isinstance(e, Exchange) and e.invented]
+    calls = -1
+    for index, event in enumerate(run.events):
+        calls += isinstance(event, ModelCall)
+        if event.phase != "call":
+            continue
+        if isinstance(event, ToolRun) and event.call is None:
+            refusal = None if event.invented else event.error
+            yield Attempt(index, event, 0, event.name, event.arguments, event, None, refusal)
+        elif isinstance(event, ModelCall):
+            for position, call in enumerate(event.tool_calls):
+                ran, (end, result) = runs.get((calls, position)), results.get((calls, position), (index, None))
+                refusal = result.content if result and is_rejected(result, contract) else None
+                if ran:
+                    refusal = None if ran.invented else refusal or ran.error
+                elif run.tool_functions.get(call.name):
+                    is_cached = result and (result.name, result.content) in cached
+                    refusal = refusal if is_cached else (result and result.content) or NEVER_RAN
+                elif any(index < at < end and during == event.event for at, during in invented):
+                    refusal = None  # it may have failed on a reply that we made up
+                yield Attempt(index, event, position, call.name, tool_fields(call), ran, result, refusal)
+
+
+def as_observed(golden: Run, run: Run, contract: Contract) -> Run:
+    """The golden with a reject for each of its commits that what `run` observed shows to have been one.
+
+    A function that never ran may be the wrong one, so its tool's calls count as proposed until some run calls it.
+    And where the golden observed no function, a result that `run` saw follow a failure meant one there too.
+    """
+    known = {name for name, identity in run.tool_functions.items() if identity and not golden.tool_functions.get(name)}
+    if not any(each.source == "tool" and each.name in known for each in golden.commits):
+        return golden
+    failed = {_outcome_key(each) for each in attempts(run, contract) if each.refusal}
+    refusals: dict[tuple[int, str, str], list[str]] = {}
+    for each in attempts(golden, contract):
+        never_ran = golden.thorough and each.name in golden.tool_functions
+        if each.name in known and not each.refusal and (never_ran or _outcome_key(each) in failed):
+            reason = (each.result and each.result.content) or NEVER_RAN
+            refusals.setdefault((each.index, each.name, canonical(each.fields)), []).append(reason)
+    events: list[Event] = []
+    cause = 0
+    for index, event in enumerate(golden.events):
+        if not isinstance(event, Commit | Reject):
+            cause = index
+        elif isinstance(event, Commit) and (reasons := refusals.get((cause, event.name, canonical(event.fields)))):
+            event = Reject(name=event.name, fields=event.fields, source="tool", event=event.event, reason=reasons.pop())
+        events.append(event)
+    return replace(golden, events=tuple(events)) if refusals else golden
+
+
+def _outcome_key(attempt: Attempt) -> tuple[str, str]:
+    """Without ids and numbers, which an error's text may repeat."""
+    text = attempt.result.content if attempt.result else None
+    return attempt.name, canonical(attempt.fields) if text is None else re.sub(r"[0-9a-f-]{8,}|\d+", "", text)
