@@ -12,13 +12,20 @@ from typing import Any
 
 import pluggy
 
-__all__ = ["pytest_replay_dialects", "pytest_replay_importers", "pytest_replay_reporters", "pytest_replay_secrets"]
+__all__ = [
+    "pytest_replay_dialects",
+    "pytest_replay_importers",
+    "pytest_replay_not_secrets",
+    "pytest_replay_reporters",
+    "pytest_replay_secrets",
+]
 
 _PREFIX = "pytest_replay_"
 _BUILT_IN = {
     "dialects": "pytest_replay.dialects.builtin",
     "importers": "pytest_replay.importers.builtin",
     "secrets": "pytest_replay.cassette.redaction.scrubber",
+    "not_secrets": "pytest_replay.cassette.redaction.scrubber",
     "reporters": "pytest_replay.report.files",
 }
 # Each is a module of judging/gates/. They are listed here because pytest's options need them, and may import no more.
@@ -40,6 +47,11 @@ def pytest_replay_importers() -> Iterable[Any]:  # type: ignore[empty-body]
 @_hookspec
 def pytest_replay_secrets() -> Iterable[Any]:  # type: ignore[empty-body]
     """Return what to scrub from everything we write: exact strings, or compiled regular expressions."""
+
+
+@_hookspec
+def pytest_replay_not_secrets() -> Iterable[Any]:  # type: ignore[empty-body]
+    """Return names and values that only look like secrets: exact strings, or compiled regular expressions."""
 
 
 @_hookspec

@@ -65,7 +65,9 @@ NAMES = {
         "Unwritable": None,
     },
     importers: {"Importer": "()", "Source": None, "conversation": "(messages, *, model='', tools=None)"},
-    hookspecs: {f"pytest_replay_{kind}": "()" for kind in ("dialects", "importers", "reporters", "secrets")},
+    hookspecs: {
+        f"pytest_replay_{kind}": "()" for kind in ("dialects", "importers", "not_secrets", "reporters", "secrets")
+    },
 }
 # Beside the arguments that a dataclass keeps as attributes.
 MEMBERS = {

@@ -34,7 +34,11 @@ def marker_notes(runs: Sequence[Run], contract: Contract) -> list[str]:
         ]
     if any(c.event is None and c.source != "row" for run in runs if run.of(Input) for c in run.commits):
         found.append("some commits belong to no event, and are compared as one group; see `replay_run.event(e)`")
-    return found + [f"{name} holds a secret, which is scrubbed and so not compared" for name in _scrubbed(outcomes)]
+    return found + [
+        f"{name} holds a secret, which is scrubbed and so not compared. If it is none, list it in the hook "
+        "pytest_replay_not_secrets and record again"
+        for name in _scrubbed(outcomes)
+    ]
 
 
 def _scrubbed(outcomes: Sequence[Commit | Reject]) -> list[str]:

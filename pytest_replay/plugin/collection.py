@@ -29,7 +29,8 @@ class Collection:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.has_errors = False
-        self._scrub = Scrubber(os.environ).text  # a test's id may hold a parameter that is a key
+        # A test's id may hold a parameter that is a key. It also names the cassette, so no guess may change it.
+        self._scrub = Scrubber(os.environ, certain_only=True).text
         self._gates: Counter[str] | None = None
 
     def add_cases(self, metafunc: pytest.Metafunc) -> None:

@@ -1,5 +1,7 @@
 """docs/hooks.md: each hook, registered as the page says."""
 
+import json
+import os
 import subprocess
 import sys
 import tomllib
@@ -17,6 +19,24 @@ def test_secrets_and_reporters_in_a_conftest(project, secrets, reporters):
     project.record("--replay-report=verdicts.txt")
     assert "Card [secret], and [secret]" in project.written() and "4242" * 4 not in project.written()
     assert (project.folder / "verdicts.txt").read_text() == "recorded test_shop.py::test_refund"
+
+
+@runs("hooks.md", hook="pytest_replay_not_secrets", settings="entry-points")
+def test_pytest_and_the_command_keep_what_is_no_secret(project, hook, settings):
+    text = "voucher_token=Vc4Qz7Lm2Xp password=DEMO-1x github_token=Gh4Qz7Lm2Xp"
+    [(group, entries)] = tomllib.loads(settings)["project"]["entry-points"].items()
+    project.write(f"site/{entries['shop']}.py", hook)
+    project.write("site/shop-1.dist-info/METADATA", "Name: shop\nVersion: 1\n")
+    project.write("site/shop-1.dist-info/entry_points.txt", f"[{group}]\nshop = {entries['shop']}\n")
+    project.env["PYTHONPATH"] = os.pathsep.join(filter(None, ["site", project.env.get("PYTHONPATH")]))
+    write_test(project, body=f"agent({text!r})")
+    project.record(fresh=True)
+    messages = [{"role": "user", "content": text}, {"role": "assistant", "content": "Done."}]
+    project.write("chat.json", json.dumps({"messages": messages}))
+    command = [f"{sys.prefix}/bin/pytest-replay", "import", "chat.json", "--out=out"]
+    subprocess.run(command, cwd=project.folder, env=project.env, check=True)
+    for [path] in (project.cassettes(), project.cassettes("out")):
+        assert text.replace("Gh4Qz7Lm2Xp", "[secret]") in path.read_text()
 
 
 @runs("hooks.md", dialect="pytest_replay_dialects")

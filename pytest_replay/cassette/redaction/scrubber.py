@@ -3,14 +3,17 @@
 import operator
 import re
 from collections.abc import Iterable, Mapping
+from typing import Protocol
+from urllib.parse import unquote
 
-from pytest_replay.cassette.redaction import secrets
+from pytest_replay.cassette.redaction import looks, names, pairs, secrets
 from pytest_replay.cassette.redaction.substrings import Substrings
 from pytest_replay.formats.values import Json, fingerprint
 from pytest_replay.hookspecs import provided
 
-MARK = "[secret]"
+MARK = looks.MARK
 _SHORT = 256
+_LEAD = 40  # characters before a value that a shape may need, as in `Bearer `
 _MOST_SHORT_TEXTS = 4096
 
 
@@ -18,10 +21,31 @@ def pytest_replay_secrets() -> list[re.Pattern[str]]:
     return [secrets.KNOWN_SHAPES]
 
 
-class Scrubber:
-    """Replaces secrets by `MARK`. It knows them by shape, by field name, and by value once it has learnt them."""
+def pytest_replay_not_secrets() -> list[str]:
+    return []
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+
+class InClear(Protocol):
+    """What a golden holds unscrubbed."""
+
+    def anywhere(self, text: str) -> bool: ...
+
+    def under_a_secret_name(self, value: str) -> bool: ...
+
+
+class Scrubber:
+    """Replaces secrets by `MARK`. It knows them by shape, by field name, and by value once it has learnt them.
+
+    A secret that the `golden` holds in clear is left, or the run would no longer match it, and is added to `left`.
+    With `certain_only`, no value is taken for a secret by its look. That is for text by which something is looked up.
+    """
+
+    def __init__(
+        self, environment: Mapping[str, str], golden: InClear | None = None, *, certain_only: bool = False
+    ) -> None:
+        self._golden, self._certain_only = golden, certain_only
+        self.left: set[str] = set()
+        self._always: set[str] = set()  # replaced whatever the golden holds
         self._stand_ins: dict[str, str] = {}
         self._known = Substrings()
         self._learnt: set[str] = set()
@@ -34,15 +58,20 @@ class Scrubber:
         self.version = 0  # grows whenever earlier results may be out of date
         for secret in (secret for group in provided("secrets") for secret in group):
             if isinstance(secret, str):
-                self._hide(secret)
+                self._learnt.add(secret)
+                for spelling in sorted(secrets.spellings(secret)):
+                    self.alias(spelling, MARK)
             else:
                 self._patterns.append(secret)
-        self.learn(secrets.in_environment(environment))
+        self.learn(secrets.in_environment(environment, certain_only=certain_only))
 
     def learn(self, found: Iterable[str]) -> None:
         for secret in found:
-            if secret not in self._learnt and secrets.is_distinctive(secret) and MARK not in secret:
-                self._hide(secret)
+            is_new = secret not in self._learnt and secrets.is_distinctive(secret) and MARK not in secret
+            if is_new and not secrets.is_marked_safe(secret):
+                self._learnt.add(secret)
+                for spelling in sorted(secrets.spellings(secret)):
+                    self._look_for(spelling, MARK)
 
     def learn_from_fields(self) -> bool:
         """Look everywhere for what secret fields have held so far. Returns whether any of that is new."""
@@ -57,13 +86,17 @@ class Scrubber:
         """Whether this spells a secret that was learnt, and was not merely given an alias."""
         return any(text in secrets.spellings(secret) for secret in self._learnt)
 
-    def _hide(self, secret: str) -> None:
-        self._learnt.add(secret)
-        for spelling in sorted(secrets.spellings(secret)):
-            self.alias(spelling, MARK)
+    def met(self) -> set[str]:
+        """Every secret that it knows by value."""
+        return self._learnt | self.left | {text for text in self._always if self._stand_ins[text] == MARK}
 
     def alias(self, text: str, stand_in: str) -> None:
         if text and text not in self._stand_ins:
+            self._always.add(text)
+            self._look_for(text, stand_in)
+
+    def _look_for(self, text: str, stand_in: str) -> None:
+        if text not in self._stand_ins:
             self._stand_ins[text] = stand_in
             self._known.add(text)
             self._messages, self._last_lists, self._short_texts = {}, {}, {}
@@ -81,22 +114,61 @@ class Scrubber:
 
     def _text(self, text: str) -> str:
         for secret in self._known.found_in(text):
-            text = text.replace(secret, self._stand_ins[secret])
-        if in_fields := secrets.field_patterns(text):
-            for pattern in in_fields:
-                text = pattern.sub(self._mark_in_field, text)
-            text = secrets.NUMBER_IN_JSON.sub(rf'\g<before>"{MARK}"', text)
+            if secret in self._always or not self._is_left(secret):
+                text = text.replace(secret, self._stand_ins[secret])
+        text = self._without_pairs(text)
         for pattern in self._patterns:
-            text = pattern.sub(MARK, text)
+            text = pattern.sub(self._mark_shape if pattern is secrets.KNOWN_SHAPES else MARK, text)
         if "://" in text:
-            text = secrets.PASSWORD_IN_URL.sub(self._mark_in_field, text)
+            text = secrets.PASSWORD_IN_URL.sub(self._mark_in_url, text)
         if "Basic " in text:
-            text = secrets.BASIC_AUTH.sub(lambda found: MARK if secrets.basic_password(found[0]) else found[0], text)
+            text = secrets.BASIC_AUTH.sub(self._mark_basic, text)
         return text
 
-    def _mark_in_field(self, found: re.Match[str]) -> str:
-        self._in_fields.add(secrets.value_in(found))
+    def _is_left(self, secret: str) -> bool:
+        if self._golden and self._golden.anywhere(secret):
+            self.left.add(secret)
+            return True
+        return False
+
+    def _mark_shape(self, found: re.Match[str]) -> str:
+        return found[0] if secrets.is_marked_safe(found[0]) or self._is_left(found[0]) else MARK
+
+    def _mark_basic(self, found: re.Match[str]) -> str:
+        return MARK if secrets.basic_password(found[0]) and not secrets.is_marked_safe(found[0]) else found[0]
+
+    def _mark_in_url(self, found: re.Match[str]) -> str:
+        if secrets.is_marked_safe(password := unquote(found["secret"])):
+            return found[0]
+        self._in_fields.add(password)
         return found["before"] + MARK
+
+    def _without_pairs(self, text: str) -> str:
+        pieces, at = [], 0
+        for pair in pairs.in_text(text):
+            if self._takes(pair, text[max(pair.start - _LEAD, at) : pair.start]):
+                pieces += [text[at : pair.start], pair.stand_in]
+                at = pair.end
+        return "".join([*pieces, text[at:]]) if pieces else text
+
+    def _takes(self, pair: pairs.Pair, lead: str = "") -> bool:
+        """Whether to replace this value. `lead` is the text just before it."""
+        if secrets.is_marked_safe(pair.name, pair.value):
+            return False
+        if not pair.is_certain and pair.value != MARK:
+            if self._certain_only or self._has_shape(lead + pair.value, len(lead)):
+                return False
+            if self._golden and self._golden.under_a_secret_name(pair.value):
+                self.left.add(pair.value)
+                return False
+        if not pair.is_number:  # other numbers are too easily equal to it
+            self._in_fields.add(pair.value)
+        return True
+
+    def _has_shape(self, text: str, start: int) -> bool:
+        """A shape says just where its secret ends, so it goes before a value's look."""
+        shapes = (*self._patterns, secrets.PASSWORD_IN_URL, secrets.BASIC_AUTH)
+        return any(pattern.search(text, start) for pattern in shapes)
 
     def value(self, value: Json) -> Json:
         if isinstance(value, str):
@@ -104,18 +176,28 @@ class Scrubber:
         if isinstance(value, list):
             return [self.value(item) for item in value]
         if isinstance(value, dict):
-            return {self.text(name): self._field(name, item) for name, item in value.items()}
+            clean = {self.text(name): self._field(name, item) for name, item in value.items()}
+            if isinstance(held := clean.get("value"), str) and isinstance(name := _name_in(value), str):
+                clean["value"] = self._named(pairs.by_look(name, held), held)
+            return clean
         return value
 
     def _field(self, name: str, value: Json) -> Json:
-        if not (value and secrets.is_secret_field(name)):
+        if not (value and names.may_be_secret(name)):
             return self.value(value)
         if isinstance(value, list):
             return [self._field(name, item) for item in value]
         if isinstance(value, str):
-            self._in_fields.add(value)
-            return MARK
-        return MARK if type(value) is int else self.value(value)
+            if names.is_secret_field(name):
+                return MARK if self._takes(pairs.Pair(name, value, is_certain=True)) else self.text(value)
+            value = self.text(value)  # as in text, its look is judged once the known secrets are out of it
+            return self._named(pairs.by_look(name, value), value)
+        if type(value) is int and (pair := pairs.in_field(name, str(value))):
+            return self._named(pair._replace(is_number=True), value)
+        return self.value(value)
+
+    def _named(self, pair: pairs.Pair | None, value: Json) -> Json:
+        return MARK if pair and self._takes(pair) else value
 
     def request(self, body: dict[str, Json]) -> dict[str, Json]:
         """Like `value`, but a message that an earlier request held is scrubbed once, and shared."""
@@ -136,3 +218,8 @@ class Scrubber:
         if key not in self._messages:
             self._messages[key] = self.value(message)
         return self._messages[key]
+
+
+def _name_in(setting: dict[str, Json]) -> Json:
+    """Of a header or variable that is written as `{"name": ..., "value": ...}`."""
+    return setting.get("name") or setting.get("key")

@@ -1,4 +1,4 @@
-"""What counts as a secret: its shape, the name that it goes by, or the place where it is met."""
+"""Secrets that are known by their shape, or by where they are met: a request, the environment or an event."""
 
 import base64
 import functools
@@ -8,38 +8,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import quote, quote_plus, unquote
 
+from pytest_replay.cassette.redaction import looks, names, pairs
+from pytest_replay.cassette.redaction.names import Meaning
 from pytest_replay.formats.values import Json
+from pytest_replay.hookspecs import provided
 
-_NAMES = (
-    r"[\w-]{0,30}?(?:api[-_]?(?:key|token|secret)|pass(?:word|wd|phrase))|(?:client|app|webhook)?[-_]?secret"
-    r"|(?:access|refresh|id|session|auth|authorization|bearer)[-_]?token|authorization|(?:set-)?cookie"
-    r"|(?:private|secret|secret[-_]?access)[-_]?key|x-amz-(?:signature|credential|security-token)"
-)
-_IN_EVERY_NAME = ("key", "token", "secret", "pass", "authorization", "cookie", "x-amz-")  # one of these is
-_FIELD = re.compile(_NAMES, re.IGNORECASE)
-# Each of these patterns has the groups `before` and `secret`, and needs its sign to be in the text.
-_FIELDS_IN_TEXT = {
-    sign: re.compile(pattern, re.IGNORECASE)
-    for sign, pattern in {
-        '"': rf'(?P<before>"(?:{_NAMES})"\s*:\s*")(?P<secret>(?:[^"\\]|\\.)+)(?=")',
-        "'": rf"(?P<before>(?<![\w-])(?:{_NAMES})(?:': |=)')(?P<secret>(?:[^'\\\n]|\\.)+)(?=')",
-        "=": rf"(?P<before>(?:^|[?&#])(?:{_NAMES})=)(?P<secret>[^&\s\"'\\]+)",
-    }.items()
-}
-NUMBER_IN_JSON = re.compile(rf'(?P<before>"(?:{_NAMES})"\s*:\s*)(?P<secret>\d+)(?=\s*[,}}])', re.IGNORECASE)
 _NO_PORT = r"(?!\d{1,5}[?#][\w-]+=)"  # as in host:8443?email=ana@example.com
 PASSWORD_IN_URL = re.compile(
     rf"(?P<before>://[^\s/:@\"]*:){_NO_PORT}(?P<secret>[^\s/@\"]+(?:@[^\s/@\"'?#,;]+){{0,3}})(?=@)"
 )
 BASIC_AUTH = re.compile(r"(?<=Basic )[A-Za-z0-9+/]{8,}={0,2}")
-_HEADER = re.compile(r"authorization|-key$|apikey|token$|secret|password")
-_QUERY_NAMES = {"key", "token", "sig", "signature", "appid"}
-_VARIABLE = re.compile(r"(^|_)(API_?KEY|KEY|KEY_ID|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$|_SECRET_")
-_ORDINARY_NAME = re.compile(
-    r"(partition|sort|primary|foreign|cache|routing|object|project|idempotency|public)[-_]key$"
-    r"|(next[-_]page|continuation|pagination)[-_]token$",
-    re.IGNORECASE,
-)
 _WORD = r"(?:[A-Z]?[a-z]{1,20}\d{0,4}|\d{1,10})"
 _PATH = re.compile(rf"(?=.*[:/]){_WORD}(?:[-_.:/ ]{_WORD})+")  # as in customer:1042:balance or reports/q1.pdf
 _WORDS = re.compile(r"[A-Za-z_ -]{0,19}|[A-Za-z]+(?:[_ -][A-Za-z]+)+")
@@ -47,32 +25,23 @@ KNOWN_SHAPES = re.compile(
     r"\b(?:sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
     r"|AIza[\w-]{35}|ya29\.[\w.-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-[\w-]{10,}"
     r"|(?:hf|gsk)_[A-Za-z0-9]{30,}|(?<=Bearer )[\w.~+/=-]{20,}"
-    r"|(?:(?<!-)eyJ[\w-]{8,}+|eyJ[\w-]{8,4000}+)\.eyJ[\w-]{8,}\.[\w-]*)"
+    r"|(?:(?<!-)eyJ[\w-]{8,}+|eyJ[\w-]{8,4000}+)\.eyJ[\w-]{8,}\.[\w-]*"
+    r"|(?:glpat-|xapp-\d-|xai-|pplx-|tvly-|GOCSPX-|pypi-AgE|hvs\.|SG\.[\w-]{22}\.)(?=[\w-]{0,40}[A-Z])[\w-]{20,}"
+    r"|(?:npm|r8|shpat|shpss|dop_v1|lin_api|ntn|sbp)_[A-Za-z0-9]{32,}|(?<=://)\w{32,}+(?=@))"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=api\.telegram\.org/bot)[\w:-]+"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*-----END [A-Z ]*PRIVATE KEY-----",
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[^-]|-(?!----))*+-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----",
     re.ASCII,
 )
 
 
-@functools.lru_cache(1024)
-def is_secret_field(name: str) -> bool:
-    return _FIELD.fullmatch(name) is not None
-
-
-def field_patterns(text: str) -> list[re.Pattern[str]]:
-    """Those that could find a secret field in this JSON, `repr` or query. Most text needs none."""
-    patterns = [pattern for sign, pattern in _FIELDS_IN_TEXT.items() if sign in text]
-    return patterns if patterns and any(map(text.lower().__contains__, _IN_EVERY_NAME)) else []
-
-
-def value_in(found: re.Match[str]) -> str:
-    """The secret that one of these patterns found, without the escapes of its JSON or URL."""
-    secret = found["secret"]
-    if found["before"].endswith(("=", ":")):
-        return unquote(secret)
-    with suppress(ValueError):
-        return str(json.loads(f'"{secret}"'))
-    return secret
+def is_marked_safe(*texts: str) -> bool:
+    """Whether the hook `pytest_replay_not_secrets` lists any of these names or values."""
+    return any(
+        safe == text if isinstance(safe, str) else safe.fullmatch(text)
+        for group in provided("not_secrets")
+        for safe in group
+        for text in texts
+    )
 
 
 def is_distinctive(secret: str) -> bool:
@@ -104,20 +73,25 @@ def basic_password(token: str) -> str | None:
 
 
 @functools.lru_cache(64)
-def _secret_headers(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in names if _HEADER.search(name) and not _ORDINARY_NAME.search(name))
+def _headers_to_read(headers: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in headers if names.is_secret_header(name) or names.meaning(name) is not Meaning.NOTHING)
 
 
 def credentials(headers: Mapping[str, str], query: Mapping[str, Json]) -> list[str]:
     """The values with which a request proves who sends it. Header names are in lower case."""
     found = []
-    for name in _secret_headers(tuple(headers)):
+    for name in _headers_to_read(tuple(headers)):
         scheme, _, token = headers[name].rpartition(" ")
-        found.append(token)
-        if scheme.lower() == "basic" and (password := basic_password(token)):
-            found.append(password)
+        # Cookies are read one by one.
+        is_secret = names.is_secret_header(name) or (name != "cookie" and names.is_secret(name, token))
+        if is_secret and not is_marked_safe(name):
+            found.append(token)
+            if scheme.lower() == "basic" and (password := basic_password(token)):
+                found.append(password)
     for name, value in query.items():
-        if isinstance(value, str) and (is_secret_field(name) or (name in _QUERY_NAMES and _is_opaque(value))):
+        if not isinstance(value, str) or is_marked_safe(name):
+            continue
+        if pairs.in_field(name, value) or (name in names.QUERY_NAMES and _is_opaque(value)):
             found.append(value)
     return found
 
@@ -127,27 +101,35 @@ def _is_opaque(value: str) -> bool:
     return len(value) >= 16 and not _PATH.fullmatch(value)
 
 
-def cookies(pairs: Iterable[str]) -> list[str]:
+def cookies(jar: Iterable[str]) -> list[str]:
     """Those values among `name=value` pairs that could be a session, unlike `lang=en`."""
-    values = (pair.partition("=")[2].strip('" ') for pair in pairs)
+    values = (pair.partition("=")[2].strip('" ') for pair in jar)
     return [value for value in values if len(value) >= 10 and not re.search(r"[@\s]", value)]
 
 
+def in_environment(environment: Mapping[str, str], *, certain_only: bool = False) -> Iterator[str]:
+    for variable, value in environment.items():
+        for pair in _in_variable(variable, value):
+            if (pair.is_certain or not certain_only) and not is_marked_safe(variable, pair.name):
+                yield pair.value
+
+
 @functools.lru_cache(1024)
-def _is_secret_variable(name: str) -> bool:
-    return bool(_VARIABLE.search(name.upper())) and not _ORDINARY_NAME.search(name)
-
-
-def in_environment(environment: Mapping[str, str]) -> Iterator[str]:
-    for name, value in environment.items():
-        if _is_secret_variable(name) and not value.startswith("/"):
-            yield value
-        elif "@" in value and (url := PASSWORD_IN_URL.search(value)):
-            yield value_in(url)
+def _in_variable(name: str, value: str) -> tuple[pairs.Pair, ...]:
+    """Its whole value, or the secrets within it, as in a connection string."""
+    if name in ("PWD", "OLDPWD", "PYTEST_CURRENT_TEST"):  # folders and a test's id, whatever they look like
+        return ()
+    if names.is_secret_variable(name) and not looks.is_path(value):
+        return (pairs.Pair(name, value, is_certain=not value.startswith("/")),)
+    found = [pairs.Pair(name, unquote(url["secret"]), True)] if (url := PASSWORD_IN_URL.search(value)) else []
+    if names.is_secret(name, value):
+        found.append(pairs.Pair(name, value, False))
+    return (*found, *(pair._replace(is_certain=False) for pair in pairs.in_text(value) if not is_words(pair.value)))
 
 
 def secret_fields(value: Json) -> Iterator[str]:
     for name, item in value.items() if isinstance(value, dict) else ():
-        if isinstance(item, str) and is_secret_field(name):
+        pair = pairs.in_field(name, item) if isinstance(item, str) else None
+        if pair and (pair.is_certain or not is_words(item)) and not is_marked_safe(name):
             yield item
         yield from secret_fields(item)

@@ -31,5 +31,22 @@ class Substrings:
         return found
 
 
+class LongText:
+    """The first few strings are each searched for. After that, an index of its pieces rules most others out."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._answers: dict[str, bool] = {}
+        self._pieces: set[str] | None = None
+
+    def holds(self, string: str) -> bool:
+        if string not in self._answers:
+            if self._pieces is None and len(self._answers) > _FEW:
+                self._pieces = set(_pieces(self._text))
+            is_possible = self._pieces is None or self._pieces.issuperset(_pieces(string))
+            self._answers[string] = is_possible and string in self._text
+        return self._answers[string]
+
+
 def _pieces(text: str) -> Iterator[str]:
     return (text[start : start + _ANCHOR] for start in range(len(text) - _ANCHOR + 1))
