@@ -32,12 +32,14 @@ from pytest_replay.formats.text import decode_text
 from pytest_replay.formats.wording import plural
 from pytest_replay.importers.payloads import read_tools
 from pytest_replay.importers.reading import ReadFiles
+from pytest_replay.importers.source import RunScrubber
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.report.files import check_path, write_report
 from pytest_replay.report.terminal.results import outcome_text
 from pytest_replay.report.text import safe, tally
 from pytest_replay.upstream.live.budget import Meter
 from pytest_replay.upstream.live.prices import Prices
+from pytest_replay.upstream.playback.clear_values import ClearValues
 
 _RESUME = "The same command goes on from here, and repeats no finished call."
 _INFERRED_TOOLS = (
@@ -91,9 +93,11 @@ async def _send(
     prices: Prices,
     options: argparse.Namespace,
 ) -> TurnCaller:
+    goldens = [recorded.run for recorded in dict.fromkeys(turn.recorded for turn in turns)]
+    scrubber = RunScrubber(ClearValues(goldens))
     with tqdm(total=len(turns), unit="turn", leave=False, disable=None) as bar:
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), trust_env=True) as session:
-            candidate = TurnCaller(changes.model, endpoint, session, journal, Meter(prices, options.budget))
+            candidate = TurnCaller(changes.model, endpoint, session, journal, Meter(prices, options.budget), scrubber)
             await send_turns(turns, changes, candidate, options.concurrency, lambda turn: bar.update())
     return candidate
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pytest_replay.cassette import files
-from pytest_replay.cassette.redaction.scrubber import Scrubber
+from pytest_replay.cassette.redaction.scrubber import InClear, Scrubber
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
 from pytest_replay.formats.documents import read_records
@@ -25,8 +25,8 @@ WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticErr
 class RunScrubber(Scrubber):
     """Scrubs one run at a time. A message that several requests share is scrubbed only once."""
 
-    def __init__(self) -> None:
-        super().__init__(os.environ)
+    def __init__(self, golden: InClear | None = None) -> None:
+        super().__init__(os.environ, golden)
         self._by_identity: dict[int, tuple[Json, Json]] = {}
 
     def _message(self, message: Json) -> Json:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any
 
 from pytest_replay.cassette.events import Input, Log, Run
 from pytest_replay.cassette.files import shown
+from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.cassette.redaction.secrets import secret_fields
 from pytest_replay.contract.tolerances import name_of
 from pytest_replay.errors import ReplayError
@@ -41,7 +43,7 @@ class Logs:
         if isinstance(source, Path):
             rows = read_rows(source, key)
             with self._recorder.lock:
-                log = Log(name=source.name, digest=digest(canonical(self._recorder.scrubber.value(rows))))
+                log = Log(name=source.name, digest=self._digest(rows, stored))
             what = shown(source)
         else:
             log, what = Log(name=name_of(source)), f"the log from {name_of(source)}()"
@@ -64,6 +66,14 @@ class Logs:
             inputs = [each.data for each in self._golden.of(Input) if each.log == number]
             return Feed(self, number, key, lambda: self._recorder.with_tmp_path(copy.deepcopy(inputs)), at_end)
         return Feed(self, number, key, source, at_end)
+
+    def _digest(self, rows: Json, stored: list[Log] | None) -> str:
+        """An earlier release scrubbed less. Its digest stands for as long as the rows are the same."""
+        now = digest(canonical(self._recorder.scrubber.value(rows)))
+        if stored and stored[0].digest != now:
+            earlier = digest(canonical(Scrubber(os.environ, certain_only=True).value(rows)))
+            return earlier if stored[0].digest == earlier else now
+        return now
 
     def enter(self, event: Any, log: int, key: str) -> Any:
         """Log the event, and tie to it whatever this thread or task does next."""

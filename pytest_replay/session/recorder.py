@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, cast
 
-from pytest_replay.cassette.events import Doubt, E, Event, Phase
+from pytest_replay.cassette.events import Doubt, E, Event, Phase, Run
 from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
 from pytest_replay.cassette.redaction.secrets import cookies, credentials, in_environment
 from pytest_replay.contract.marker import Contract
@@ -20,6 +20,7 @@ from pytest_replay.formats.plain import plain
 from pytest_replay.formats.values import Json, map_strings
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session.scope import SCOPE, scope_in
+from pytest_replay.upstream.playback.clear_values import ClearValues
 from pytest_replay.upstream.rewriting import scrubbed
 from pytest_replay.upstream.wire import HttpReply, Request
 
@@ -58,12 +59,12 @@ def credentials_in(request: Request) -> list[str]:
 class Recorder:
     """Hold `lock` to use `scrubber` or `sightings`."""
 
-    def __init__(self, contract: Contract, thorough: bool = True) -> None:
+    def __init__(self, contract: Contract, recorded: Sequence[Run] = (), thorough: bool = True) -> None:
         self.contract = contract = replace(contract, read_only={})  # which this run fills in
         self.thorough = thorough
         self.lock = threading.RLock()
         self.phase: Phase = "setup"
-        self.scrubber = Scrubber(os.environ)
+        self.scrubber = Scrubber(os.environ, ClearValues(recorded, contract.volatile) if recorded else None)
         self.sightings = Sightings(Patterns(contract.volatile), contract)
         self.problems: list[Problem] = []
         self.doubts: dict[Doubt, None] = {}
@@ -155,6 +156,14 @@ class Recorder:
         with self.lock:
             if not all(map(self.scrubber.has_learnt, self._guesses)):
                 self.note(f"a request has a word where the golden's has {MARK}, and it was taken for that secret")
+
+    def note_secrets_in_clear(self) -> None:
+        with self.lock:
+            if self.scrubber.left:
+                self.note(
+                    "the golden holds what looks like a secret, in clear. Revoke it and clean the file with "
+                    "--replay-rerecord, or if it is none, list it in the hook pytest_replay_not_secrets"
+                )
 
     def scrubbed(self, event: E) -> E:
         with self.lock:

@@ -44,7 +44,7 @@ class Captured:
 class Session:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.recorder = recorder = Recorder(setup.contract, setup.thorough)
+        self.recorder = recorder = Recorder(setup.contract, setup.recorded, setup.thorough)
         self.logs = Logs(recorder, setup.recorded[0] if setup.recorded else None)
         self.effects = Effects(recorder, setup.recorded[0] if setup.recorded else Run())
         self.watches: list[Watch] = []
@@ -173,6 +173,7 @@ class Session:
         scrub = self.recorder.scrubber.text
         problems = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.problems)
         run = self.so_far()
+        self.recorder.note_secrets_in_clear()
         doubts = tuple(replace(each, message=scrub(each.message)) for each in self.recorder.doubts)
         run = replace(run, minted=self._uuids_shown_in(run), doubts=doubts)
         if run.swap:

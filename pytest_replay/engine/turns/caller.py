@@ -46,11 +46,17 @@ class Answered:
 
 class TurnCaller:
     def __init__(
-        self, name: str, endpoint: Endpoint, session: aiohttp.ClientSession, journal: Journal, meter: Meter
+        self,
+        name: str,
+        endpoint: Endpoint,
+        session: aiohttp.ClientSession,
+        journal: Journal,
+        meter: Meter,
+        scrubber: RunScrubber,
     ) -> None:
         self._name, self._endpoint, self._session, self._journal = name, endpoint, session, journal
         self._meter = meter
-        self._scrubber = RunScrubber()
+        self._scrubber = scrubber
         self._labels: dict[Hashable, str] = {}
         self._repeats: Counter[str] = Counter()
         self._quiet_until = 0.0
