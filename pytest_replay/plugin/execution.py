@@ -17,6 +17,7 @@ from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import id_without_candidate
 from pytest_replay.plugin.hub import Hub, Spending
 from pytest_replay.plugin.interrupts import Interrupts
+from pytest_replay.plugin.report_secrets import ReportScrubber
 from pytest_replay.plugin.xdist.remote_hub import RemoteHub
 from pytest_replay.session.handle import ReplayRun
 from pytest_replay.session.responders.orders import RECORDING
@@ -34,6 +35,7 @@ class TestLog:
     raised: str | None = None  # by the last live run, scrubbed
     call_seconds: float = 0
     is_diagnosing: bool = False
+    secrets: ReportScrubber = field(default_factory=ReportScrubber)
 
 
 @dataclass
@@ -132,6 +134,7 @@ class Executor:
             return (yield)
         with internals.with_node_id(item, running.nodeid):
             report = yield
+        running.trace.secrets.learn(report, running.session.recorder)
         if call.excinfo and (report.failed or (call.when == "call" and hasattr(report, "wasxfail"))):
             running.failure = running.failure or call.excinfo.exconly(tryshort=True)
             is_stale = any(problem.kind == "stale" for problem in running.session.recorder.problems)
@@ -145,6 +148,7 @@ class Executor:
             return (yield)
         if report.failed:
             running.failure = running.failure or "a subtest failed"
+        running.trace.secrets.scrub(report)
         with internals.with_node_id(running.trace.item, running.nodeid):
             return (yield)
 

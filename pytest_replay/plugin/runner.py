@@ -54,6 +54,7 @@ class Runner:
         properties = properties_of_test(result) if result else []
         for when in ("setup", "call", "teardown"):
             if when in reports:
+                trace.secrets.scrub(reports[when])
                 reports[when].user_properties += properties
                 hooks.pytest_runtest_logreport(report=reports[when])
         hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
