@@ -82,6 +82,8 @@ MEMBERS = {
     "RunView": {"commits"},
     "Dialect": {
         "embedding",
+        "yields_to_marker",
+        "check_model(url, model)",
         "matches(url, body)",
         "read_request(url, body)",
         "read_reply(content)",

@@ -23,6 +23,7 @@ class Dialect(abc.ABC):
 
     name: str
     embedding = False  # recorded and replayed, but never swapped
+    yields_to_marker = False  # a request that the marker lists as `Http` is a read or a write, and no model call
 
     @abc.abstractmethod
     def matches(self, url: str, body: dict[str, Json]) -> bool:
@@ -42,6 +43,9 @@ class Dialect(abc.ABC):
     @abc.abstractmethod
     def with_system(self, body: dict[str, Json], prompt: str) -> dict[str, Json]:
         """The request with `prompt` in place of its system prompt. One that has none stays as it is."""
+
+    def check_model(self, url: str, model: str) -> None:  # noqa: B027
+        """Raise `ReplayError` if `model` is known not to take this dialect's requests."""
 
     def with_model(self, url: str, body: dict[str, Json], model: str) -> tuple[str, dict[str, Json]]:
         return url, {**body, "model": model}

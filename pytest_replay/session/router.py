@@ -30,6 +30,8 @@ class Router:
         self._responders = [each(run) for each in responders]
         self._calls = 0
         self.unreadable_calls: list[Exchange] = []  # they look like a model's, and the marker lists them as HTTP
+        contract = run.recorder.contract
+        self._listed = [entry for entry in (*contract.reads, *(contract.commits or ())) if isinstance(entry, Http)]
 
     def model_call(self, request: Request, dialect: Dialect, body: dict[str, Json]) -> Action:
         with self._recorder.lock:
@@ -43,6 +45,22 @@ class Router:
             except ReplayError as error:
                 problem = Problem("error", str(error))
             return error_answer(dialect, REFUSED, self._recorder.refuse(problem))
+
+    def is_listed(self, request: Request, dialect: Dialect) -> bool:
+        """Whether the marker makes a read or a write of this request, though it has the shape of a model call."""
+        if not (dialect.yields_to_marker and self._listed):
+            return False
+        try:
+            asked = self._recorder.scrubbed(self._unscrubbed(request))
+            listed = any(entry._matches(asked) for entry in self._listed)
+        except ReplayError:
+            return True  # `other` meets the same error, and reports it
+        if listed and self._run.calls_out:
+            self._recorder.note(
+                f"{request_line(asked)} is listed in the marker, so it is not taken for a model call, and is never "
+                f"swapped. If it is one, take the entry out and record again"
+            )
+        return listed
 
     def other(self, request: Request) -> Action:
         try:
@@ -83,7 +101,15 @@ class Router:
         )
 
     def _exchange(self, request: Request) -> Exchange:
-        asked = Exchange(
+        asked = self._run.redacted.scrubbed(self._unscrubbed(request), request)
+        if side_traffic.looks_like_model_call(request, asked.body):
+            if not any(entry._matches(asked) for entry in self._listed):
+                raise ReplayError(_unknown_dialect(asked))
+            self.unreadable_calls.append(asked)
+        return asked
+
+    def _unscrubbed(self, request: Request) -> Exchange:
+        return Exchange(
             method=request.method,
             url=without_loopback_port(request.url.partition("?")[0]),
             query=request.query,
@@ -92,13 +118,6 @@ class Router:
             response=_NO_RESPONSE,
             **self._recorder.place(),
         )
-        asked, contract = self._run.redacted.scrubbed(asked, request), self._recorder.contract
-        listed = (entry for entry in (*contract.reads, *(contract.commits or ())) if isinstance(entry, Http))
-        if side_traffic.looks_like_model_call(request, asked.body):
-            if not any(entry._matches(asked) for entry in listed):
-                raise ReplayError(_unknown_dialect(asked))
-            self.unreadable_calls.append(asked)
-        return asked
 
 
 def _taken(answers: Iterable[Action | None]) -> Action:

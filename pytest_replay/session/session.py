@@ -72,7 +72,7 @@ class Session:
     def route(self, request: Request) -> Action:
         self.recorder.learn_credentials(request)
         body = self._parser.parse(request.content) if request.method == "POST" else None
-        if body is not None and (dialect := detect(request.url, body)):
+        if body is not None and (dialect := detect(request.url, body)) and not self._router.is_listed(request, dialect):
             self.recorder.setting_up = False
             return self._router.model_call(request, dialect, body)
         if request.headers.get("upgrade", "").lower() == "websocket":

@@ -75,6 +75,8 @@ class LiveModels(Responder):
 
         model = chat.model if dialect.embedding else self._answering(chat.model)
         outgoing = edited(original := ModelRequest(dialect, request.url, ask.body), edits_of(self.run.swap))
+        if model != chat.model and not outgoing.rerouted_to:
+            dialect.check_model(request.url, model)
         call = replace(ask.call, model=model, offered=tuple(tool.name for tool in chat.tools))
         self.run.model_log.tools.asked(call)
         charge = self.run.network.meter.begin(model, request.content)
