@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
-from aiosmtpd.controller import Controller
-
 from tests import wires
 
 
@@ -151,7 +149,7 @@ class Provider(Server):
         if isinstance(turn, Raw):
             return turn
         calls = [] if isinstance(turn, str) else [turn] if isinstance(turn, tuple) else turn
-        write = next(write for sign, write in _WIRES.items() if sign in request.path.lower())
+        write = _wire_for(request.path.lower(), body)
         stream = bool(body.get("stream", "/api/chat" in request.path)) or "stream" in request.path.lower()
         numbered = [(f"call_{number}_{i}", *call) for i, call in enumerate(calls)]
         content_type, content = write(turn if isinstance(turn, str) else "", numbered, stream)
@@ -165,7 +163,20 @@ _WIRES = {
     "generatecontent": wires.gemini_reply,
     "/converse": wires.bedrock_reply,
     "/api/chat": wires.ollama_reply,
+    "/v2/chat": wires.cohere_reply,
 }
+
+
+def invoke_chat_reply(text, calls, stream):
+    return wires.invoked(chat_reply(text, calls, stream))
+
+
+def _wire_for(path, body):
+    if "/invoke" not in path:
+        return next(write for sign, write in _WIRES.items() if sign in path)
+    if "anthropic_version" in body:
+        return wires.invoke_anthropic_reply
+    return wires.invoke_nova_reply if "schemaVersion" in body else invoke_chat_reply
 
 
 def _turns_taken(body):
@@ -180,6 +191,8 @@ class MailServer:
     """Keeps the `envelopes` that it takes, and refuses recipients at refused.example."""
 
     def __init__(self):
+        from aiosmtpd.controller import Controller  # absent where only the frameworks are installed
+
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.envelopes = []

@@ -4,6 +4,7 @@ Each function takes the text, the calls as `(id, name, arguments)` and whether t
 content type and content. Each reply counts 11 tokens in and 7 out.
 """
 
+import base64
 import binascii
 import itertools
 import json
@@ -115,24 +116,34 @@ def responses_reply(text, calls, stream):
 
 
 def bedrock_reply(text, calls, stream):
+    if stream:
+        frames = (_frame(kind, **fields) for kind, fields in _converse_events(text, calls))
+        return "application/vnd.amazon.eventstream", b"".join(frames)
+    blocks, stop, metadata = _converse_parts(text, calls)
+    return _json({"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **metadata})
+
+
+def _converse_parts(text, calls):
     blocks = [{"text": text}] if text else []
     blocks += [{"toolUse": {"toolUseId": id_, "name": name, "input": args}} for id_, name, args in calls]
     stop = {"stopReason": "tool_use" if calls else "end_turn"}
     usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS}
-    metadata = {"usage": {**usage, "totalTokens": sum(usage.values())}, "metrics": {"latencyMs": 5}}
-    if not stream:
-        return _json({"output": {"message": {"role": "assistant", "content": blocks}}, **stop, **metadata})
-    frames = [_frame("messageStart", role="assistant")]
+    return blocks, stop, {"usage": {**usage, "totalTokens": sum(usage.values())}, "metrics": {"latencyMs": 5}}
+
+
+def _converse_events(text, calls):
+    blocks, stop, metadata = _converse_parts(text, calls)
+    yield "messageStart", {"role": "assistant"}
     for index, block in enumerate(blocks):
+        at = {"contentBlockIndex": index}
         if "text" in block:
             deltas = [{"text": piece} for piece in _pieces(text)]
         else:
             deltas = [{"toolUse": {"input": p}} for p in _pieces(json.dumps(block["toolUse"].pop("input")))]
-            frames.append(_frame("contentBlockStart", contentBlockIndex=index, start=block))
-        frames += [_frame("contentBlockDelta", contentBlockIndex=index, delta=delta) for delta in deltas]
-        frames.append(_frame("contentBlockStop", contentBlockIndex=index))
-    frames += [_frame("messageStop", **stop), _frame("metadata", **metadata)]
-    return "application/vnd.amazon.eventstream", b"".join(frames)
+            yield "contentBlockStart", {**at, "start": block}
+        yield from (("contentBlockDelta", {**at, "delta": delta}) for delta in deltas)
+        yield "contentBlockStop", at
+    yield from (("messageStop", stop), ("metadata", metadata))
 
 
 def ollama_reply(text, calls, stream):
@@ -157,6 +168,67 @@ def ollama_reply(text, calls, stream):
     lines = [line(piece, done=False) for piece in _pieces(text)]
     lines += [*(line("", [call], done=False) for call in tool_calls), line("", **end)]
     return "application/x-ndjson", b"".join(_bytes(item) + b"\n" for item in lines)
+
+
+def cohere_reply(text, calls, stream):
+    """Text that comes with calls is their plan."""
+    listed = [
+        {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
+        for id_, name, args in calls
+    ]
+    billed = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    usage = {"billed_units": billed, "tokens": {"input_tokens": 900, "output_tokens": 50}}
+    id_, end = f"chat-{next(_serial)}", {"finish_reason": "TOOL_CALL" if calls else "COMPLETE", "usage": usage}
+    if not stream:
+        said = {"tool_plan": text, "tool_calls": listed} if calls else {"content": [{"type": "text", "text": text}]}
+        return _json({"id": id_, "message": {"role": "assistant", **said}, **end})
+    events = []
+
+    def send(kind, at, **message):
+        events.append({"type": kind, **at, **({"delta": {"message": message}} if message else {})})
+
+    send("message-start", {"id": id_}, role="assistant", content=[], tool_plan="", tool_calls=[], citations=[])
+    if calls:
+        for piece in _pieces(text):
+            send("tool-plan-delta", {}, tool_plan=piece)
+    else:
+        send("content-start", {"index": 0}, content={"type": "text", "text": ""})
+        for piece in _pieces(text):
+            send("content-delta", {"index": 0}, content={"text": piece})
+        send("content-end", {"index": 0})
+    for index, call in enumerate(listed):
+        at = {"index": index}
+        send("tool-call-start", at, tool_calls={**call, "function": {**call["function"], "arguments": ""}})
+        for piece in _pieces(call["function"]["arguments"]):
+            send("tool-call-delta", at, tool_calls={"function": {"arguments": piece}})
+        send("tool-call-end", at)
+    content_type, content = _named_events([*events, {"type": "message-end", "delta": end}])
+    return content_type, content + b"data: [DONE]\n\n"
+
+
+def invoke_anthropic_reply(text, calls, stream):
+    return invoked(anthropic_reply(text, calls, stream))
+
+
+def invoke_nova_reply(text, calls, stream):
+    if not stream:
+        return bedrock_reply(text, calls, stream)
+    return _chunks([{kind: fields} for kind, fields in _converse_events(text, calls)])
+
+
+def invoked(reply):
+    """A family's own reply, as InvokeModel passes it on."""
+    content_type, content = reply
+    if content_type != "text/event-stream":
+        return reply
+    return _chunks([json.loads(line[6:]) for line in content.split(b"\n") if line.startswith(b"data: {")])
+
+
+def _chunks(events):
+    counts = {"inputTokenCount": INPUT_TOKENS, "outputTokenCount": OUTPUT_TOKENS}
+    events[-1]["amazon-bedrock-invocationMetrics"] = counts
+    frames = (_frame("chunk", bytes=base64.b64encode(_bytes(event)).decode()) for event in events)
+    return "application/vnd.amazon.eventstream", b"".join(frames)
 
 
 def _pieces(text):

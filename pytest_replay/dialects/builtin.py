@@ -3,6 +3,8 @@
 from pytest_replay.dialects.anthropic import Anthropic
 from pytest_replay.dialects.base import Dialect
 from pytest_replay.dialects.bedrock import BedrockConverse
+from pytest_replay.dialects.bedrock.invoke import InvokeAnthropic, InvokeChat, InvokeNova
+from pytest_replay.dialects.cohere import CohereChat
 from pytest_replay.dialects.embeddings import Embeddings
 from pytest_replay.dialects.gemini import Gemini
 from pytest_replay.dialects.ollama import OllamaChat
@@ -18,5 +20,9 @@ def pytest_replay_dialects() -> list[Dialect]:
         Gemini(),
         BedrockConverse(),
         OllamaChat(),
+        CohereChat(),
         Embeddings(),
+        InvokeAnthropic(),
+        InvokeChat(),
+        InvokeNova(),
     ]

@@ -13,7 +13,11 @@ _TURNS = {
     "anthropic": "messages",
     "gemini": "contents",
     "bedrock-converse": "messages",
+    "bedrock-invoke-anthropic": "messages",
+    "bedrock-invoke-chat": "messages",
+    "bedrock-invoke-nova": "messages",
     "ollama-chat": "messages",
+    "cohere-chat": "messages",
 }
 
 

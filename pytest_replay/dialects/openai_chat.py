@@ -132,7 +132,7 @@ def _check_choice(choice: dict[str, Json]) -> None:
 def _message(raw: dict[str, Json], notes: Notes) -> Message:
     notes.rest(raw, _MESSAGE_KEYS, "messages.")
     role, name = raw["role"], raw.get("name") or ""
-    parts = _parts(raw.get("content") or raw.get("refusal"), notes)
+    parts = read_parts(raw.get("content") or raw.get("refusal"), notes)
     if role in ("tool", "function"):
         return Message("tool", parts, call_id=raw.get("tool_call_id") or "", name=name)
     if role == "assistant":
@@ -142,7 +142,7 @@ def _message(raw: dict[str, Json], notes: Notes) -> Message:
     return Message(role_of(role, notes), parts, name=name)
 
 
-def _parts(content: Json, notes: Notes) -> tuple[Part, ...]:
+def read_parts(content: Json, notes: Notes) -> tuple[Part, ...]:
     if not isinstance(content, list):
         return () if content is None else (as_text(content),)
     parts: list[Part] = []

@@ -22,9 +22,12 @@ def openai_client(url, azure=False):
 
 
 @functools.cache
-def anthropic_client(url, vertex=False):
+def anthropic_client(url, vertex=False, bedrock=False):
     import anthropic
 
+    if bedrock:
+        signing = {"aws_region": "us-east-1", "aws_access_key": "key", "aws_secret_key": "secret"}
+        return anthropic.AnthropicBedrock(base_url=url, max_retries=0, **signing)
     if vertex:
         where = {"region": "global", "project_id": "p"}
         return anthropic.AnthropicVertex(base_url=f"{url}/v1", access_token="k", max_retries=0, **where)
@@ -47,6 +50,13 @@ def bedrock_client(url):
     session = boto3.Session("key", "secret", region_name="us-east-1")
     config = Config(retries={"total_max_attempts": 1}, defaults_mode="legacy")
     return session.client("bedrock-runtime", endpoint_url=url, config=config)
+
+
+@functools.cache
+def cohere_client(url):
+    import cohere
+
+    return cohere.ClientV2("k", base_url=url, max_retries=0)
 
 
 def ask_chat(url, stream, azure=False):
@@ -76,8 +86,8 @@ def ask_responses(url, stream, azure=False):
     return response.output_text, calls, response.usage.output_tokens
 
 
-def ask_anthropic(url, stream, vertex=False):
-    messages = anthropic_client(url, vertex).messages
+def ask_anthropic(url, stream, vertex=False, bedrock=False):
+    messages = anthropic_client(url, vertex, bedrock).messages
     if stream:
         with messages.stream(model=MODEL, messages=QUESTION, max_tokens=9) as events:
             message = events.get_final_message()
@@ -114,6 +124,26 @@ def ask_bedrock(url, stream):
                 text += piece
     calls = [(use["toolUseId"], use["name"], json.loads(use["input"])) for use in uses.values()]
     return text, calls, event["metadata"]["usage"]["outputTokens"]
+
+
+def ask_cohere(url, stream):
+    if not stream:
+        response = cohere_client(url).chat(model=MODEL, messages=QUESTION)
+        said = response.message
+        calls = [(c.id, c.function.name, json.loads(c.function.arguments)) for c in said.tool_calls or ()]
+        return said.tool_plan if calls else said.content[0].text, calls, response.usage.billed_units.output_tokens
+    text, calls = "", []
+    for event in cohere_client(url).chat_stream(model=MODEL, messages=QUESTION):
+        if event.type == "tool-plan-delta":
+            text += event.delta.message.tool_plan
+        elif event.type == "content-delta":
+            text += event.delta.message.content.text
+        elif event.type == "tool-call-start":
+            call = event.delta.message.tool_calls
+            calls.append([call.id, call.function.name, call.function.arguments])
+        elif event.type == "tool-call-delta":
+            calls[event.index][2] += event.delta.message.tool_calls.function.arguments
+    return text, [(*call[:2], json.loads(call[2])) for call in calls], event.delta.usage.billed_units.output_tokens
 
 
 def ask_ollama(url, stream):

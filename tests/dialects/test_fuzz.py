@@ -1,5 +1,6 @@
 """Every reply parser, on replies that are whole, cut, damaged or of the wrong shape."""
 
+import base64
 import json
 from contextlib import suppress
 from dataclasses import replace
@@ -60,6 +61,8 @@ def test_a_written_reply_reads_back(form, text, tool_calls, early, cached):
     expected = {
         "gemini": replace(reply, usage=usage and replace(usage, cache_write=0)),
         "bedrock-converse": replace(reply, model="", id=""),
+        "bedrock-invoke-nova": replace(reply, model="", id=""),
+        "cohere-chat": replace(reply, model="", usage=usage and Usage(30, 7)),
         "ollama-chat": replace(reply, id="", usage=usage and Usage(30, 7)),
     }.get(name, reply)
     for stream in (False, True):
@@ -82,11 +85,11 @@ def test_a_scripted_reply_reads_as_scripted(name, text, tool_calls):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_reply_cut_before_its_end_is_refused(form, stream):
     dialect, content = _sample(form, stream)
-    end = len(content.rstrip())
-    # Only a closing mark, or the counts, follow the last event of these two.
-    if stream and form == "openai-chat":
+    end = len(content if eventstream.is_stream(content) else content.rstrip())
+    # Only a closing mark, or the counts, follow the last event of these.
+    if stream and form in ("openai-chat", "cohere-chat"):
         end = content.index(b"\n\ndata: [DONE]")
-    elif stream and form == "bedrock-converse":
+    elif stream and form in ("bedrock-converse", "bedrock-invoke-nova"):
         end = content.rindex(b"\x0b:event-type") - 12
     assert dialect.read_reply(content[:end]).tool_calls == TOOL_CALLS
     boundaries = [i + 1 for i in range(end - 1) if content[i] in b"\n\x00}"]
@@ -104,6 +107,10 @@ def test_damaged_bytes_raise_nothing_but_bad_reply(form, where, removed, inserte
         at = int(where * len(content))
         for damaged in (inserted, content[:at] + inserted + content[at + removed :]):
             _read_or_refuse(dialect, damaged)
+
+
+def _chunk(event):
+    return eventstream.write([("chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()})])
 
 
 def _misshapen(value):
@@ -129,6 +136,8 @@ def test_json_of_the_wrong_shape_raises_nothing_but_bad_reply(name):
         pieces = [
             (event, lambda e, kind=kind: eventstream.write([(kind, e)])) for kind, event in eventstream.read(content)
         ]
+    elif name.startswith("bedrock-invoke"):
+        pieces = [(json.loads(base64.b64decode(event["bytes"])), _chunk) for _, event in eventstream.read(content)]
     elif name == "ollama-chat":
         pieces = [(json.loads(line), lambda e: json.dumps(e).encode() + b"\n") for line in content.splitlines()]
     else:

@@ -26,6 +26,17 @@ def gemini_choice(mode, *names):
 
 
 CARRIED = {
+    "cohere-chat": [
+        ({"temperature": 0, "p": 0.5, "k": 3, "max_tokens": 9, "stop_sequences": ["x"]}, SAMPLING),
+        ({"k": 0, "logprobs": False, "tool_choice": "REQUIRED"}, {"tool_choice": "required"}),
+        ({"response_format": {"type": "json_object", "json_schema": SCHEMA}}, FORMAT),
+        ({"response_format": {"type": "json_object"}}, ANY_JSON),
+        ({"thinking": {"type": "enabled", "token_budget": 2000}}, BUDGET),
+    ],
+    "bedrock-invoke-nova": [
+        ({"inferenceConfig": CAMEL | {"maxTokens": 9, "topK": 3}}, SAMPLING),
+        ({"inferenceConfig": {"max_new_tokens": 9, "top_p": 0.5}}, {"max_tokens": 9, "top_p": 0.5}),
+    ],
     "openai-chat": [
         (SAMPLING | FORMAT | SERIAL | {"n": 1, "seed": None, "logprobs": False}, SAMPLING | FORMAT | SERIAL),
         ({"reasoning": {"effort": "low"}}, LOW),
@@ -93,6 +104,12 @@ CARRIED = {
     ],
 }
 LOST = {
+    "cohere-chat": [
+        ({"documents": ["Refunds take a week."]}, "documents"),
+        ({"safety_mode": "STRICT"}, "safety_mode"),
+        ({"citation_options": {"mode": "FAST"}}, "citation_options"),
+        ({"tool_choice": "SOME"}, "tool_choice"),
+    ],
     "openai-chat": [
         ({"n": 2}, "n"),
         ({"web_search_options": {}}, "web_search_options"),

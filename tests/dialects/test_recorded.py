@@ -7,7 +7,8 @@ from pytest_replay.dialects.base import detect
 from pytest_replay.formats.values import parse_object
 from tests.dialects import recorded
 
-OTHER_WIRES = ("bedrock-invoke/", "cohere/", "openai-legacy-completions/", "ollama-native/openllmetry")
+OTHER_WIRES = ("bedrock-invoke/opentelemetry", "openai-legacy-completions/", "ollama-native/openllmetry")
+DIALECTS = {"ollama-native": "ollama-chat", "cohere": "cohere-chat", "bedrock-invoke": "bedrock-invoke-anthropic"}
 ERROR_IN_A_200 = "openai-chat/pydantic-ai--test_openrouter_stream_error.yaml"
 
 
@@ -25,7 +26,8 @@ def test_a_recording_reads_as_expected(name):
     if name.startswith(OTHER_WIRES):
         assert calls == []
         return
-    assert name.split("/")[0].replace("-native", "-chat") in {dialect.name for dialect, _, _ in calls}
+    folder = name.split("/")[0]
+    assert DIALECTS.get(folder, folder) in {dialect.name for dialect, _, _ in calls}
     proposed = []
     for dialect, body, interaction in calls:
         chat = dialect.read_request(interaction.url, body)

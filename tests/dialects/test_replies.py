@@ -9,6 +9,7 @@ from pytest_replay.dialects import BadReply, Reply, ToolCall, Unwritable, Usage,
 from pytest_replay.dialects.base import named
 from pytest_replay.dialects.bedrock import eventstream
 from tests.dialects.samples import NAMES, WIRES, request
+from tests.wires import bedrock_exception
 
 
 def read(name, value):
@@ -20,7 +21,7 @@ def read(name, value):
 @pytest.mark.parametrize("name", NAMES)
 def test_broken_arguments_are_carried_or_refused_but_never_mended(name, arguments, stream):
     reply = Reply(tool_calls=(ToolCall("refund", arguments, "c"),), finish="tool_calls")
-    if name.startswith("openai"):
+    if name.startswith(("openai", "cohere", "bedrock-invoke-chat")):
         assert read(name, named(name).write_reply(reply, *request(name, stream))[1]) == reply
     else:
         with pytest.raises(Unwritable, match="refund"):
@@ -62,6 +63,8 @@ def _frame(headers, payload):
         ("gemini", b'data: {"error": {"code": 503, "message": "busy"}}\n\n'),
         ("bedrock-converse", _frame(b"\x01n\x04abcd\x0d:message-type\x07\x00\x09exception", b"busy")),
         ("ollama-chat", b'{"error": "busy"}\n'),
+        ("cohere-chat", b'data: {"type": "message-end", "delta": {"finish_reason": "ERROR", "error": "busy"}}'),
+        ("bedrock-invoke-anthropic", bedrock_exception("modelStreamErrorException", "busy")),
     ],
 )
 def test_an_error_in_a_stream_is_shown(name, error):

@@ -26,6 +26,11 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
         (f"{VERTEX}/endpoints/old:generateContent", {"contents": []}, "gemini"),
         ("/model/old/converse-stream", {"messages": []}, "bedrock-converse"),
         ("/api/chat", CHAT, "ollama-chat"),
+        ("/v2/chat", CHAT, "cohere-chat"),
+        ("/v2/chat/completions", CHAT, "openai-chat"),
+        ("/model/old/invoke", {"anthropic_version": "v", "messages": []}, "bedrock-invoke-anthropic"),
+        ("/model/old/invoke-with-response-stream", CHAT, "bedrock-invoke-chat"),
+        ("/model/old/invoke", {"messages": [{"role": "user", "content": [{"text": "hi"}]}]}, "bedrock-invoke-nova"),
     ],
 )
 @pytest.mark.parametrize("new", ["new-1", "arn:x/new@1:0"])
@@ -56,6 +61,12 @@ def test_the_model_is_found_and_swapped_wherever_it_is_named(path, body, name, n
         ("/v1beta/models/embed-1:asyncBatchEmbedContent", {}),
         (f"{VERTEX}/publishers/google/models/painter:predict", {"instances": []}),
         ("/model/writer/invoke", {"inputText": "hi"}),
+        ("/model/anthropic.claude-v2/invoke", {"anthropic_version": "v", "prompt": "hi"}),
+        ("/model/us.meta.llama3/invoke", {"messages": []}),
+        ("/v2/chat", {"messages": [{"role": "user", "content": "hi"}]}),
+        ("/v2/chat", {"model": "sedan", "messages": [{"to": "sales", "text": "hi"}]}),
+        ("/v2/chat", {"model": "m", "message": "hi"}),
+        ("/v1/chat", CHAT),
         ("/videos/embed", {"url": "u"}),
         ("/v1/embed-jobs", {"model": "m", "input": "x"}),
     ],
@@ -99,6 +110,10 @@ def test_an_embedding_call_is_recognised_and_never_swapped(path, body, model):
         ("gemini", {"system_instruction": {"parts": {"text": "Old"}}}),
         ("bedrock-converse", {"system": [{"text": "Old"}, {"cachePoint": {"type": "default"}}]}),
         ("ollama-chat", {"messages": [{"role": "system", "content": "Old"}]}),
+        ("cohere-chat", {"messages": [{"role": "system", "content": [{"type": "text", "text": "Old"}]}]}),
+        ("bedrock-invoke-anthropic", {"system": "Old"}),
+        ("bedrock-invoke-chat", {"messages": [{"role": "system", "content": "Old"}]}),
+        ("bedrock-invoke-nova", {"system": [{"text": "Old"}]}),
     ],
 )
 def test_the_system_prompt_is_replaced(name, fields):

@@ -20,6 +20,8 @@ ASK = {
     "gemini vertex": partial(clients.ask_gemini, vertex=True),
     "bedrock-converse": clients.ask_bedrock,
     "ollama-chat": clients.ask_ollama,
+    "cohere-chat": clients.ask_cohere,
+    "bedrock-invoke-anthropic": partial(clients.ask_anthropic, bedrock=True),
 }
 ERRORS = {
     "openai-chat": ["BadRequestError", "RateLimitError", "InternalServerError"],
@@ -28,6 +30,8 @@ ERRORS = {
     "gemini": ["ClientError", "ClientError", "ServerError"],
     "bedrock-converse": ["ValidationException", "ThrottlingException", "InternalServerException"],
     "ollama-chat": ["ResponseError"] * 3,
+    "cohere-chat": ["BadRequestError", "TooManyRequestsError", "InternalServerError"],
+    "bedrock-invoke-anthropic": ["BadRequestError", "RateLimitError", "InternalServerError"],
 }
 CONTENTS = [(TEXT, 3), (TEXT, 0), ("", 3), ("", 0)]
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -52,7 +56,7 @@ def test_the_sdk_reads_what_we_write(provider, client, stream):
 
 
 @both_ways
-@pytest.mark.parametrize("client", WIRES)
+@pytest.mark.parametrize("client", [name for name in WIRES if name in ASK])
 def test_the_sdk_reads_the_scripted_wire(provider, client, stream):
     for text, count in CONTENTS:
         provider.answer = lambda chat, text=text, count=count: WIRES[client](text, CALLS[:count], stream)
@@ -92,10 +96,11 @@ def test_each_sdk_shows_why_an_embedding_call_failed(provider):
         lambda: clients.gemini_client(provider.url).models.embed_content(model="embed-1", contents="hi"),
         lambda: clients.gemini_client(provider.url, True).models.embed_content(model="embed-1", contents="hi"),
         lambda: clients.bedrock_client(provider.url).invoke_model(modelId="embed-1", body='{"inputText": "hi"}'),
+        lambda: clients.cohere_client(provider.url).embed(model="embed-1", texts=["hi"], input_type="search_query"),
     ]:
         with pytest.raises(Exception, match="not recorded"):
             embed()
-    assert [(name, chat.model) for name, chat in provider.seen] == [("embeddings", "embed-1")] * 5
+    assert [(name, chat.model) for name, chat in provider.seen] == [("embeddings", "embed-1")] * 6
 
 
 @pytest.mark.parametrize("vertex", [False, True])

@@ -15,8 +15,6 @@ DATA = recorded.FOLDER.parent
 COMMITS = ["book_reservation", "cancel_reservation", "update_reservation_*", "send_certificate"]
 # Each has a streamed reply in a wire format that no dialect reads.
 OTHER_WIRES = (
-    "openinference--TestInvokeModelWithStreamResponse.test_invoke.yaml",
-    "openllmetry--test_cohere_v2_chat_legacy_with_tool_calls_and_streaming.yaml",
     "openllmetry--test_ollama_streaming_metrics.yaml",
     "openllmetry--test_writer_async_streaming_completions_legacy.yaml",
 )

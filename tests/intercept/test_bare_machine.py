@@ -56,7 +56,7 @@ def test_a_reply_that_cannot_be_decoded_makes_no_golden(project, api):
 CLOUDS = """
     import os, anthropic, boto3, google.auth, pytest
     from google import genai
-    from pytest_replay import Http, replay
+    from pytest_replay import replay
 
     pytestmark = replay
     URL, HI = os.environ["PROVIDER"], [{"role": "user", "content": "Hi"}]
@@ -78,7 +78,6 @@ CLOUDS = """
             patch.delenv("AWS_ACCESS_KEY_ID", raising=False)
             return boto3.Session().client("bedrock-runtime", "us-east-1", endpoint_url=URL)
 
-    @replay(reads=[Http("POST */invoke")], allow_empty=True)
     def test_anthropic_bedrock():
         client = anthropic.AnthropicBedrock(aws_region="us-east-1", base_url=URL)
         assert client.messages.create(model="old", messages=HI, max_tokens=9).content[0].text == "Hello"

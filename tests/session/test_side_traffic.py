@@ -143,7 +143,7 @@ UNSEEN = """
         agent("Hi")
 
     def test_dialect():
-        httpx.post(API + "/v2/chat", json={"model": "m", "messages": []})
+        httpx.post(API + "/api/generate", json={"model": "m", "prompt": "Hi"})
 
     def test_websocket():
         from websockets.sync.client import connect

@@ -82,7 +82,19 @@ async def openai_responses(is_async, stream):
 async def anthropic_messages(is_async, stream):
     import anthropic
 
-    api = (anthropic.AsyncAnthropic if is_async else anthropic.Anthropic)(base_url=URL, api_key=KEY).messages
+    client = (anthropic.AsyncAnthropic if is_async else anthropic.Anthropic)(base_url=URL, api_key=KEY)
+    return await _anthropic_loop(client.messages, stream)
+
+
+async def anthropic_bedrock(is_async, stream):
+    import anthropic
+
+    signing = {"aws_region": "us-east-1", "aws_access_key": "id", "aws_secret_key": KEY}
+    client = (anthropic.AsyncAnthropicBedrock if is_async else anthropic.AnthropicBedrock)(base_url=URL, **signing)
+    return await _anthropic_loop(client.messages, stream)
+
+
+async def _anthropic_loop(api, stream):
     messages, tools = START[1:], [{"name": "issue_refund", "input_schema": SCHEMA}]
 
     def ask():
@@ -120,20 +132,58 @@ async def gemini(is_async, stream):
     return text
 
 
-async def bedrock(is_async, stream):
+def _bedrock_client():
     import boto3
 
     signing = {"region_name": "us-east-1", "aws_access_key_id": "id", "aws_secret_access_key": KEY}
-    client = boto3.client("bedrock-runtime", endpoint_url=URL, **signing)
+    return boto3.client("bedrock-runtime", endpoint_url=URL, **signing)
+
+
+def _invoke(body, stream):
+    """The reply, or its events."""
+    if not stream:
+        return json.load(_bedrock_client().invoke_model(modelId="old", body=json.dumps(body))["body"])
+    events = _bedrock_client().invoke_model_with_response_stream(modelId="old", body=json.dumps(body))["body"]
+    return [json.loads(event["chunk"]["bytes"]) for event in events]
+
+
+async def invoke_chat(is_async, stream):
+    from openai.lib.streaming.chat import ChatCompletionStreamState
+    from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+    async def ask(model, **body):
+        reply = _invoke(body, stream)
+        if not stream:
+            return ChatCompletion(**reply)
+        state = ChatCompletionStreamState()
+        for chunk in reply:
+            state.handle_chunk(ChatCompletionChunk(**chunk))
+        return state.get_final_completion()
+
+    return await _chat_loop(ask)
+
+
+async def invoke_nova(is_async, stream):
+    return _converse_loop(lambda body: _invoke({"schemaVersion": "messages-v1", **body}, stream), stream)
+
+
+async def bedrock(is_async, stream):
+    client = _bedrock_client()
+    if stream:
+        return _converse_loop(lambda body: client.converse_stream(modelId="old", **body)["stream"], stream)
+    return _converse_loop(lambda body: client.converse(modelId="old", **body), stream)
+
+
+def _converse_loop(send, stream):
     tools = {"tools": [{"toolSpec": {"name": "issue_refund", "inputSchema": {"json": SCHEMA}}}]}
     messages = [{"role": "user", "content": [{"text": TICKET}]}]
 
     def ask():
-        arguments = {"modelId": "old", "system": [{"text": SYSTEM}], "messages": messages, "toolConfig": tools}
+        reply = send({"system": [{"text": SYSTEM}], "messages": messages, "toolConfig": tools})
         if not stream:
-            return client.converse(**arguments)["output"]["message"]["content"]
+            return reply["output"]["message"]["content"]
         calls, text = [], ""
-        for event in client.converse_stream(**arguments)["stream"]:
+        for event in reply:
             if "contentBlockStart" in event:
                 calls.append({**event["contentBlockStart"]["start"]["toolUse"], "input": ""})
             delta = event.get("contentBlockDelta", {}).get("delta", {})
@@ -161,6 +211,37 @@ async def ollama_chat(is_async, stream):
     calls = [call for message in await ask(START) for call in message.tool_calls or ()]
     results = [{"role": "tool", "content": issue_refund(**call.function.arguments)} for call in calls]
     return "".join(m.content or "" for m in await ask([*START, {"role": "assistant", "tool_calls": calls}, *results]))
+
+
+async def cohere_chat(is_async, stream):
+    import cohere
+
+    client = (cohere.AsyncClientV2 if is_async else cohere.ClientV2)(KEY, base_url=URL)
+
+    async def ask(messages):
+        arguments = {"model": "old", "messages": messages, "tools": CHAT_TOOLS}
+        if not stream:
+            said = (await done(client.chat(**arguments))).message
+            return said.tool_plan if said.tool_calls else said.content[0].text, [
+                c.dict() for c in said.tool_calls or ()
+            ]
+        text, calls = "", []
+        for event in await collected(client.chat_stream(**arguments)):
+            if event.type == "content-delta":
+                text += event.delta.message.content.text
+            elif event.type == "tool-call-start":
+                calls.append(event.delta.message.tool_calls.dict())
+            elif event.type == "tool-call-delta":
+                calls[-1]["function"]["arguments"] += event.delta.message.tool_calls.function.arguments
+        return text, calls
+
+    plan, calls = await ask(START)
+    messages = [*START, {"role": "assistant", "tool_plan": plan, "tool_calls": calls}]
+    for call in calls:
+        document = {"data": {"output": issue_refund(**json.loads(call["function"]["arguments"]))}}
+        content = [{"type": "document", "document": document}]
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
+    return (await ask(messages))[0]
 
 
 async def langgraph(is_async, stream):

@@ -20,6 +20,7 @@ from tests.servers import Provider
 BOTH = [(is_async, stream) for is_async in (False, True) for stream in (False, True)]
 SDKS = dict.fromkeys(["openai_chat", "openai_responses", "anthropic_messages", "gemini", "ollama_chat"], BOTH)
 SDKS |= {"litellm_chat": BOTH, "bedrock": BOTH[:2]}
+COHERE_AND_INVOKE = {"cohere_chat": BOTH, "anthropic_bedrock": BOTH, "invoke_chat": BOTH[:2], "invoke_nova": BOTH[:2]}
 FRAMEWORKS = {"langgraph": BOTH, "pydantic_ai": BOTH[2:], "openai_agents": BOTH[2:], "mcp_tools": BOTH[2:]}
 TWO_CALLS = [[refund(25), refund(5, "1043")]]
 TESTS = """
@@ -52,7 +53,7 @@ def mcp_refunds(project):
         thread.join()
 
 
-@pytest.mark.parametrize("loops", [SDKS, FRAMEWORKS], ids=["sdks", "frameworks"])
+@pytest.mark.parametrize("loops", [SDKS, COHERE_AND_INVOKE, FRAMEWORKS], ids=["sdks", "cohere-invoke", "frameworks"])
 def test_a_tool_loop_records_replays_swaps_and_is_rerouted(project, provider, mcp_refunds, loops):
     cases = [(name, *variant) for name, variants in loops.items() for variant in variants]
     over_mcp = len(loops.get("mcp_tools", ()))
@@ -84,9 +85,26 @@ def test_a_tool_loop_records_replays_swaps_and_is_rerouted(project, provider, mc
         assert all(text in request.content for text in (b"Refund duplicate charges.", b"charged twice", b"order_id"))
     assert sum(b"refunded 1043" in request.content for request in elsewhere.requests) >= 3 * (len(cases) - over_mcp)
     assert sorted(mcp_refunds) == [5] * over_mcp + [25] * over_mcp
-    for request in (each for each in provider.requests if "/converse" in each.path):
+    for request in (each for each in provider.requests if each.path.startswith("/model/")):
         assert request.headers["authorization"].endswith(aws_signature(request, provider))
     assert {json.dumps(test["candidate_effort"]["tokens"]) for test in outcome.tests} == {"36.0"}
+
+
+def test_a_new_prompt_reaches_cohere_and_invoke_model(project, provider):
+    cases = [(name, *variant) for name, variants in COHERE_AND_INVOKE.items() for variant in variants]
+    shutil.copy(Path(__file__).with_name("agents.py"), project.folder / "loops.py")
+    project.write("test_loops.py", TESTS.format(cases=cases))
+    project.write("prompt.txt", "Be generous.")
+    project.env["APP_KEY"] = KEY
+    provider.scripts["old"] = lambda request: (
+        "Done." if b"refunded" in request.content else refund(250 if b"Be generous." in request.content else 25)
+    )
+    project.record()
+    provider.requests.clear()
+    project.pytest("--replay-prompt=prompt.txt").expect("diverged", "25 -> 250")
+    assert not any(b"Refund duplicate charges." in request.content for request in provider.requests)
+    for request in (each for each in provider.requests if each.path.startswith("/model/")):
+        assert request.headers["authorization"].endswith(aws_signature(request, provider))
 
 
 def aws_signature(request, provider):

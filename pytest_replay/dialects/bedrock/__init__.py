@@ -4,7 +4,7 @@ import re
 
 from pytest_replay.dialects.base import Dialect, reading_reply
 from pytest_replay.dialects.bedrock import eventstream
-from pytest_replay.dialects.bedrock.reply import events_of, read_response, read_stream, write_response
+from pytest_replay.dialects.bedrock.reply import events_of, read_events, read_response, write_response
 from pytest_replay.dialects.bedrock.request import read_request
 from pytest_replay.dialects.neutral import Chat, Reply
 from pytest_replay.dialects.replies import as_json, error_name, json_error, require_objects
@@ -36,7 +36,9 @@ class BedrockConverse(Dialect):
 
     def read_reply(self, content: bytes) -> Reply:
         with reading_reply():
-            return read_stream(content) if eventstream.is_stream(content) else read_response(parse(content))
+            if eventstream.is_stream(content):
+                return read_events(eventstream.read(content))
+            return read_response(parse(content))
 
     def write_reply(self, reply: Reply, url: str, body: dict[str, Json]) -> tuple[str, bytes]:
         # A stream could carry broken arguments, but the next request could not quote them.

@@ -1,9 +1,8 @@
 """Reads and writes a Converse reply. It has no model name and no id."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pytest_replay.cassette.events import Usage
-from pytest_replay.dialects.bedrock import eventstream
 from pytest_replay.dialects.neutral import BadReply, Finish, Reply
 from pytest_replay.dialects.replies import (
     CutShort,
@@ -39,16 +38,14 @@ def read_response(data: dict[str, Json]) -> Reply:
         raise BadReply(f"the reply has no output: {data!r:.200}")
     blocks, usage = array(data["output"]["message"]["content"]), data.get("usage")
     uses = (use for block in blocks if (use := block.get("toolUse")) and use.get("type") != "server_tool_use")
+    # The second names are Nova's, through InvokeModel. Converse may send both.
+    read = tokens(usage, _CACHE_READ) or tokens(usage, "cacheReadInputTokenCount")
+    written = tokens(usage, _CACHE_WRITE) or tokens(usage, "cacheWriteInputTokenCount")
     return reply_of(
         map(_text, blocks),
         (call_of(use["name"], use.get("input"), use.get("toolUseId")) for use in uses),
         _EARLY.get(data.get("stopReason") or ""),
-        Usage(
-            input=tokens(usage, "inputTokens", _CACHE_READ, _CACHE_WRITE),
-            output=tokens(usage, "outputTokens"),
-            cache_read=tokens(usage, _CACHE_READ),
-            cache_write=tokens(usage, _CACHE_WRITE),
-        ),
+        Usage(tokens(usage, "inputTokens") + read + written, tokens(usage, "outputTokens"), read, written),
     )
 
 
@@ -57,12 +54,12 @@ def _text(block: dict[str, Json]) -> str:
     return "".join(piece.get("text") or "" for piece in pieces)
 
 
-def read_stream(content: bytes) -> Reply:
+def read_events(events: Iterable[tuple[str, Json]]) -> Reply:
     texts: list[str] = []
     uses: list[tuple[Json, list[str]]] = []
     inputs: dict[int, list[str]] = {}
     ending: dict[str, Json] = {}
-    for kind, event in eventstream.read(content):
+    for kind, event in events:
         if kind == "contentBlockStart" and "toolUse" in event["start"]:
             pieces = inputs[event["contentBlockIndex"]] = []
             uses.append((event["start"]["toolUse"], pieces))

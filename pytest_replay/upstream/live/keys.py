@@ -33,6 +33,7 @@ _OWN_HOSTS = {
 _KEYS_BY_DIALECT = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "cohere-chat": ("CO_API_KEY", "COHERE_API_KEY"),
 }
 
 

@@ -14,6 +14,15 @@ from pytest_replay.upstream.live.keys import Caller, candidate_environment
 from pytest_replay.upstream.live.translate import THINKING_KEYS, Note, candidate_options, messages_for
 from pytest_replay.upstream.wire import HttpReply, error_answer
 
+# Their replies say when a stop sequence ended the turn, and litellm's do not.
+_NAME_STOP_SEQUENCES = (
+    "anthropic",
+    "bedrock-converse",
+    "bedrock-invoke-anthropic",
+    "bedrock-invoke-nova",
+    "cohere-chat",
+)
+
 
 @dataclass(frozen=True)
 class Rerouted:
@@ -38,7 +47,7 @@ class Rerouter:
         """Raises ReplayError, before anything is sent, for a request that cannot be carried."""
         chat = self._with_history(request.chat)
         options, may_drop = candidate_options(chat, model, self._drop, self._note)
-        if "stop" in options and request.dialect.name in ("anthropic", "bedrock-converse"):
+        if "stop" in options and request.dialect.name in _NAME_STOP_SEQUENCES:
             self._note(f"a reply of {model} that meets a stop sequence is given as an ordinary end of turn")
         arguments = {
             "model": model,
