@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 
 from pytest_replay.intercept.children import pools, starting
-from pytest_replay.intercept.effects import cloud_credentials, smtp, sockets, uuids
-from pytest_replay.intercept.http import aws, httpx_client, native, stdlib_client, unreadable, urllib3_client
+from pytest_replay.intercept.effects import cloud_credentials, dspy_cache, smtp, sockets, uuids
+from pytest_replay.intercept.http import aws, dspy_client, httpx_client, native, stdlib_client, unreadable, urllib3_client
 from pytest_replay.intercept.patching import Patch
 from pytest_replay.intercept.tasks import ending, loops, queues, spawning
 from pytest_replay.intercept.tools import mcp
@@ -28,6 +28,9 @@ ONCE_IMPORTED: dict[str, Callable[[ModuleType], Iterable[Patch]]] = {
     "httpx2": httpx_client.patches,
     "aiohttp": _aiohttp,
     "urllib3": urllib3_client.patches,
+    "dspy._vendor.lm15.transports": dspy_client.patches,
+    "dspy._vendor.lm15.cloud.sigv4": dspy_client.signing,
+    "dspy.clients.cache": dspy_cache.patches,
     "botocore.auth": aws.patches,
     "botocore.credentials": cloud_credentials.aws,
     "google.auth": cloud_credentials.google,
