@@ -5,7 +5,15 @@ from types import ModuleType
 
 from pytest_replay.intercept.children import pools, starting
 from pytest_replay.intercept.effects import cloud_credentials, dspy_cache, smtp, sockets, uuids
-from pytest_replay.intercept.http import aws, dspy_client, httpx_client, native, stdlib_client, unreadable, urllib3_client
+from pytest_replay.intercept.http import (
+    aws,
+    dspy_client,
+    httpx_client,
+    native,
+    stdlib_client,
+    unreadable,
+    urllib3_client,
+)
 from pytest_replay.intercept.patching import Patch
 from pytest_replay.intercept.tasks import ending, loops, queues, spawning
 from pytest_replay.intercept.tools import mcp
