@@ -12,7 +12,7 @@ SLOW := $(patsubst %,tests/%.py, \
 
 export LITELLM_LOCAL_MODEL_COST_MAP := True
 
-.PHONY: demo test test-slow test-oldest check live bench
+.PHONY: demo test test-slow test-oldest test-frameworks pin-frameworks check live bench
 
 demo: .venv/base
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,15 @@ test-slow: .venv/dev .venv/neighbours
 test-oldest: .venv/dev .venv/neighbours .venv/oldest
 	PYTHONPATH="$(CURDIR)/.venv/oldest" $(PYTEST) \
 		$(patsubst %,tests/%.py,plugin/test_marker plugin/test_neighbours plugin/test_pytest_options engine/test_verdicts)
+
+test-frameworks: .venv/frameworks/most .venv/frameworks/crewai
+	FRAMEWORKS=most .venv/frameworks/most/bin/python -m pytest -q -n 2 --dist worksteal tests/frameworks
+	FRAMEWORKS=crewai .venv/frameworks/crewai/bin/python -m pytest -q tests/frameworks/test_agents.py
+
+pin-frameworks: .venv/dev
+	for list in tests/frameworks/*.in; do \
+		$(BIN)/uv pip compile --quiet --no-header --no-annotate --upgrade pyproject.toml $$list -o $${list%.in}.txt; \
+	done
 
 check: .venv/dev
 	$(BIN)/ruff check
@@ -58,3 +67,8 @@ $(BIN)/pip:
 # pytest has had subtests of its own only since version 9.
 .venv/oldest: pyproject.toml | $(BIN)/pip
 	$(INSTALL_APART) pytest-subtests==0.15.0 $$(sed -nE 's/^ +"(pytest|pluggy)>=([0-9.]+)",$$/\1==\2/p' $<)
+
+# uv, as pip takes minutes over these.
+.venv/frameworks/%: tests/frameworks/%.txt pyproject.toml | .venv/dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python --requirement $< --editable .

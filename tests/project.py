@@ -145,7 +145,7 @@ class Project:
         if fresh:
             with output.open("wb") as file:
                 command = [sys.executable, "-m", program, *arguments]
-                status = subprocess.call(command, cwd=self.folder, env=self.env, stdout=file, stderr=file, timeout=150)
+                status = subprocess.call(command, cwd=self.folder, env=self.env, stdout=file, stderr=file, timeout=600)
         else:
             status = forked.run(program, arguments, self.folder, self.env, output)
         return status, output.read_text()

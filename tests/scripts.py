@@ -12,6 +12,7 @@ def email(to="ana@example.com", body="We have refunded you."):
 
 
 GOLDEN = [LOOK, refund(), email()]
+NO_MODEL = "allow_no_model=True"
 TOLERANCES = '{"issue_refund.amount": Within(abs=0.01), "send_email.body": Ignore()}'
 
 

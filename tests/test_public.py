@@ -101,6 +101,7 @@ MARKER = {
     "reads": (),
     "rejected": None,
     "allow_empty": False,
+    "allow_no_model": False,
     "tolerances": {},
     "order": "any",
     "max_missing": 0,
@@ -274,7 +275,7 @@ def test_json_report_keys_and_junit_properties(project, provider):
     )
     assert set(test) - words("alignment departure diagnosis evidence touched") == words(  # those five are no promise
         "id candidate verdict runs diverged_runs golden_models candidate_models expected differences",
-        "message notes rejects advice more_effort noise excess too_noisy cause responsible reruns stage",
+        "message notes rejects advice more_effort noise excess too_noisy cause responsible reruns stage seen",
         "events differing_events first_event golden_effort candidate_effort audit",
     )
     assert set(test["golden_effort"]) == set(candidate["candidate_effort"]) == words(EFFORT)

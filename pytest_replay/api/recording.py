@@ -49,12 +49,12 @@ def record(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _observed(observer: "Observer", failure: str | None) -> Run:
     from pytest_replay.importers.traffic import Traffic
-    from pytest_replay.intercept.observer import Seen
+    from pytest_replay.intercept.observer import Passing
 
     scrubber = RunScrubber()
     traffic, problems = Traffic(scrubber), [f"a model call over {what} was not seen" for what in observer.unseen]
     for seen in observer.seen:
-        if not isinstance(seen, Seen):
+        if not isinstance(seen, Passing):
             traffic.events.append(seen)
         elif seen.answer:
             try:

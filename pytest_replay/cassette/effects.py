@@ -10,7 +10,7 @@ from pytest_replay.formats.values import Json
 
 def effect_of(event: Event) -> Effect | None:
     if isinstance(event, FunctionCall):
-        refusal = None if event.invented else event.error  # a reply that we made up must not undo a commit
+        refusal = None if event.misled else event.error  # a reply that we made up must not undo a commit
         return Effect(name=event.function, fields=event.arguments, refusal=refusal, source="function")
     if isinstance(event, Exchange):
         return Effect(name="http", fields=http_fields(event), refusal=_http_refusal(event), source="http")

@@ -129,7 +129,7 @@ class ToolRun(_Event):
     arguments: dict[str, Json] = field(default_factory=dict)
     error: str | None = None
     wrote: bool = False
-    invented: bool = False  # one of its writes got a reply that we made up
+    misled: bool = False  # one of its writes got a reply that we made up
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -137,7 +137,7 @@ class FunctionCall(_Event):
     function: str
     arguments: dict[str, Json]
     error: str | None = None
-    invented: bool = False  # one of its writes got a reply that we made up
+    misled: bool = False  # one of its writes got a reply that we made up
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -37,13 +37,31 @@ class Contract:
     rules: tuple[Rule, ...] = ()
     volatile: tuple[re.Pattern[str], ...] = ()
     corpus: str | None = None
-    read_only: dict[str, bool] = field(default_factory=dict)  # no argument: what a run's MCP servers say of their tools
+
+    @property
+    def read_only(self) -> Mapping[str, bool]:
+        """What a run's MCP servers say of their tools."""
+        return {}
+
+    def with_hints(self, read_only: dict[str, bool]) -> "Contract":
+        """For one run, which may go on filling `read_only` in."""
+        values: dict[str, Any] = vars(self) | {"hints": read_only}
+        return _Hinted(**values)
 
     def using(self, reader: ProseReader) -> "Contract":
         return replace(self, tolerances=self.tolerances.using(reader))
 
     def deferring(self, kind: type) -> "Contract":
         return replace(self, tolerances=self.tolerances.deferring(kind))
+
+
+@dataclass(frozen=True)
+class _Hinted(Contract):
+    hints: dict[str, bool] = field(default_factory=dict)
+
+    @property
+    def read_only(self) -> Mapping[str, bool]:
+        return self.hints
 
 
 def contract_of(arguments: Mapping[str, Any]) -> Contract:

@@ -22,7 +22,7 @@ class Candidate:
     stored: dict[str, Path] = field(default_factory=dict)
     folders: tuple[Path, ...] = ()  # those in which its cassettes may lie as the suite's do
     prompt_files: dict[Path, str] = field(default_factory=dict)  # each with a digest of its text, as it was read
-    stored_prompt: str | None = None  # the text that its stored runs must have been made with, if the user gave one
+    asked: "Candidate | None" = None  # under --replay-from, the swap by which the user chose it
 
     def file_of(self, test: str, place: Path) -> Path | None:
         """By its place where the id is unknown: the file may be damaged, or the root may have moved."""
@@ -105,7 +105,7 @@ def edited_prompt(path: Path, origin: Origin | None) -> str | None:
 
 def stored(folder: Path, argument: str, asked: list[Candidate]) -> list[Candidate]:
     """The candidates whose runs are in `folder`. A folder of goldens is one candidate, named after it."""
-    only = {each.name: each.swap.prompt for each in asked}
+    only = {each.name: each for each in asked}
     found: dict[str, dict[str, Path]] = {}
     for path, header in files.find(folder):
         found.setdefault(header.candidate.name if header.candidate else folder.name, {})[header.test] = path
@@ -117,6 +117,5 @@ def stored(folder: Path, argument: str, asked: list[Candidate]) -> list[Candidat
     arguments = (f"--replay-from={argument}",)
     folders = {name: (folder / files.portable_name(name), folder) for name in found}
     return [
-        Candidate(name, Swap(), arguments, found[name], folders[name], stored_prompt=only.get(name))
-        for name in only or found
+        Candidate(name, Swap(), arguments, found[name], folders[name], asked=only.get(name)) for name in only or found
     ]

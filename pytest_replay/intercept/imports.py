@@ -19,7 +19,7 @@ def watched(names: Collection[str], on_import: OnImport) -> Iterator[None]:
         yield
     finally:
         # A new list, as another thread may be walking the old one, and would skip a finder.
-        sys.meta_path = [each for each in sys.meta_path if each is not finder]
+        sys.meta_path = [each for each in sys.meta_path or () if each is not finder]  # None at exit
 
 
 class _Finder:

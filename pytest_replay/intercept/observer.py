@@ -21,7 +21,7 @@ from pytest_replay.upstream.wire import Action, HttpReply, Request, Send
 
 
 @dataclass
-class Seen:
+class Passing:
     request: Request
     answer: HttpReply | None = None
     seconds: float | None = None
@@ -47,7 +47,7 @@ class Observer(Session):
     def __init__(self) -> None:
         super().__init__(Setup(Contract(), RECORDING))
         self.recorder.phase = "call"
-        self.seen: list[Seen | Event] = []
+        self.seen: list[Passing | Event] = []
         self.unseen: dict[str, None] = {}
         self._logged = 0
         self._lock = threading.Lock()
@@ -55,7 +55,7 @@ class Observer(Session):
     def route(self, request: Request) -> Action:
         if kind_of(request) or request.headers.get("upgrade"):
             return Send()
-        seen, started = Seen(request), time.perf_counter()
+        seen, started = Passing(request), time.perf_counter()
 
         def done(ending: Ending) -> None:
             seen.answer = ending.answer if ending.answer.status else HttpReply(0, content=str(ending.cause).encode())
@@ -64,7 +64,7 @@ class Observer(Session):
         self._take(seen)
         return Send(_Onlooker(done, self._run.open_replies, stream=True))
 
-    def _take(self, *more: Seen) -> None:
+    def _take(self, *more: Passing) -> None:
         with self._lock:
             events = self.recorder.events()
             self.seen += [*events[self._logged :], *more]

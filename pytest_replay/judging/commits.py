@@ -26,7 +26,7 @@ from pytest_replay.judging.tool_calls import attempts, tool_fields
 def classified(run: Run, contract: Contract) -> Run:
     """The run with the commits and rejects that `contract` sees in it, each after the event that shows it."""
     raw = tuple(e for e in run.events if not isinstance(e, (Commit, Reject)) or e.source in ("declared", "row"))
-    run, contract = replace(run, events=raw), replace(contract, read_only=run.read_only)
+    run, contract = replace(run, events=raw), contract.with_hints(run.read_only)
     tried, found = list(attempts(run, contract)), dict(_effect_outcomes(run, contract))
     has_others = bool(found or run.watches) or any(isinstance(event, (Commit, Reject)) for event in raw)
     counted = [e for e in tried if is_commit_call(e.name, e.fields, contract, wrote=bool(e.ran and e.ran.wrote))]

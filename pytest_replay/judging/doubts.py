@@ -13,7 +13,7 @@ from pytest_replay.dialects.edits import ANY_MODEL
 from pytest_replay.dialects.swaps import as_sent, asked_models
 from pytest_replay.formats.values import canonical, members, strings
 from pytest_replay.formats.wording import cut, listed
-from pytest_replay.judging.tool_calls import Attempt, attempts
+from pytest_replay.judging.tool_calls import ToolAttempt, attempts
 
 _NO_MODEL = "add allow_no_model=True to the marker"
 _FAILURE_WORD = re.compile(
@@ -27,7 +27,9 @@ def unseen_model(run: Run, contract: Contract, sockets: Sequence[str]) -> Iterat
     """A run that shows no model call may have had something else make them. `sockets` are those that we cannot read."""
     if run.of(ModelCall):
         return
-    local = (each for each in run.of(Exchange) if urlsplit(each.url).hostname == "localhost")
+    local = (
+        each for each in run.of(Exchange) if urlsplit(each.url).hostname == "localhost" and each.phase != "teardown"
+    )
     signs = [f"started {name}" for name in run.programs] + [f"connected to {address}" for address in sockets]
     signs += [f"sent {request_line(each)}" for each in local if not is_read(each, contract)]
     if signs:
@@ -38,9 +40,10 @@ def unseen_model(run: Run, contract: Contract, sockets: Sequence[str]) -> Iterat
         )
 
 
-def unswapped_calls(run: Run, calls: Sequence[Exchange], swap: Swap) -> Iterator[Doubt]:
+def unswapped_calls(run: Run, calls: Sequence[Exchange], swap: Swap, contract: Contract) -> Iterator[Doubt]:
     """`calls` look like a model's, and were replayed or sent as plain HTTP, since no dialect reads them."""
-    for each in calls:
+    # One that is compared as a commit follows from what the swapped calls decided.
+    for each in (call for call in calls if is_read(call, contract) or not run.chats):
         asks = {members(each.body).get("model"), *unquote(each.url).split("/")}
         misses_model = ANY_MODEL in swap.models or any(model in asks for model in swap.models)
         misses_prompt = swap.prompt is not None and (
@@ -127,13 +130,13 @@ def unclear_results(run: Run, goldens: Sequence[Run], contract: Contract) -> Ite
             )
 
 
-def _commits(run: Run, contract: Contract) -> list[Attempt]:
+def _commits(run: Run, contract: Contract) -> list[ToolAttempt]:
     names = {commit.name for commit in run.commits if commit.source == "tool"}
     tried = attempts(run, contract) if names else ()
-    return [each for each in tried if each.name in names and not each.refusal and not (each.ran and each.ran.invented)]
+    return [each for each in tried if each.name in names and not each.refusal and not (each.ran and each.ran.misled)]
 
 
-def _failure_words(attempt: Attempt) -> set[tuple[str, str]]:
+def _failure_words(attempt: ToolAttempt) -> set[tuple[str, str]]:
     """With the tool's name. A word that the result only repeats from the call does not count."""
     if attempt.result is None:
         return set()

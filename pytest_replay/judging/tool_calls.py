@@ -18,7 +18,7 @@ _ERROR_WORDING = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class ToolAttempt:
     """A tool call that `cause`, the event at `index` in its run, proposed or shows."""
 
     index: int
@@ -49,7 +49,7 @@ def is_rejected(result: ToolResult, contract: Contract) -> bool:
     return bool(data.get("error") or data.get("isError")) or data.get("status") == "error"
 
 
-def attempts(run: Run, contract: Contract) -> Iterator[Attempt]:
+def attempts(run: Run, contract: Contract) -> Iterator[ToolAttempt]:
     """Those of the test's body, in order."""
     results = {(e.call, e.position): (index, e) for index, e in enumerate(run.events) if isinstance(e, ToolResult)}
     runs = {(each.call, each.position): each for each in run.of(ToolRun)}  # of a call that was retried, the last
@@ -62,20 +62,21 @@ def attempts(run: Run, contract: Contract) -> Iterator[Attempt]:
         if event.phase != "call":
             continue
         if isinstance(event, ToolRun) and event.call is None:
-            refusal = None if event.invented else event.error
-            yield Attempt(index, event, 0, event.name, event.arguments, event, None, refusal)
+            refusal = None if event.misled else event.error
+            yield ToolAttempt(index, event, 0, event.name, event.arguments, event, None, refusal)
         elif isinstance(event, ModelCall):
             for position, call in enumerate(event.tool_calls):
                 ran, (end, result) = runs.get((calls, position)), results.get((calls, position), (index, None))
                 refusal = result.content if result and is_rejected(result, contract) else None
                 if ran:
-                    refusal = None if ran.invented else refusal or ran.error
-                elif run.tool_functions.get(call.name):
+                    refusal = None if ran.misled else refusal or ran.error
+                # Whether arguments that no function could take are a reject is for `rejected` to say, if it is given.
+                elif run.tool_functions.get(call.name) and (isinstance(call.arguments, dict) or not contract.rejected):
                     is_cached = result and (result.name, result.content) in cached
                     refusal = refusal if is_cached else (result and result.content) or NEVER_RAN
                 elif any(index < at < end and during == event.event for at, during in invented):
                     refusal = None  # it may have failed on a reply that we made up
-                yield Attempt(index, event, position, call.name, tool_fields(call), ran, result, refusal)
+                yield ToolAttempt(index, event, position, call.name, tool_fields(call), ran, result, refusal)
 
 
 def as_observed(golden: Run, run: Run, contract: Contract) -> Run:
@@ -105,7 +106,7 @@ def as_observed(golden: Run, run: Run, contract: Contract) -> Run:
     return replace(golden, events=tuple(events)) if refusals else golden
 
 
-def _outcome_key(attempt: Attempt) -> tuple[str, str]:
+def _outcome_key(attempt: ToolAttempt) -> tuple[str, str]:
     """Without ids and numbers, which an error's text may repeat."""
     text = attempt.result.content if attempt.result else None
     return attempt.name, canonical(attempt.fields) if text is None else re.sub(r"[0-9a-f-]{8,}|\d+", "", text)

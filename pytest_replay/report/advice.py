@@ -19,7 +19,7 @@ _REMEDIES: dict[Remedy, str] = {
     "keep_rule": "A run that breaks a rule cannot become the golden. Fix the agent, or the rule: {again}",
     "replace_golden": "Fix the rule, or fix the agent and record it again: {pytest} --replay-rerecord",
     "fill_in": "To add that to the golden, offline: {pytest} --replay-accept",
-    "compare_live": "To store a live comparison: {pytest} --replay-model=MODEL",
+    "compare_live": "To store a live comparison: {pytest} {swap}",
     "accept_offline": (
         "The model's replies are the golden's, so the code changed. " + _WANTED + ": {pytest} --replay-accept"
     ),
@@ -46,7 +46,8 @@ class PytestAdvice:
         return self._pytest(*mode, *candidate.arguments, *which, *base, *budget, *more)
 
     def remedy(self, remedy: Remedy) -> tuple[str, ...]:
-        return (_REMEDIES[remedy].format(pytest=self._pytest(), again=self._same_run()),)
+        swap = shlex.join(asked.arguments) if (asked := self._test.candidate.asked) else "--replay-model=MODEL"
+        return (_REMEDIES[remedy].format(pytest=self._pytest(), again=self._same_run(), swap=swap),)
 
     def steady_it(self, goldens: int) -> str:
         tolerate = "Give the fields that vary a tolerance"

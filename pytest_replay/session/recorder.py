@@ -60,7 +60,8 @@ class Recorder:
     """Hold `lock` to use `scrubber` or `sightings`."""
 
     def __init__(self, contract: Contract, recorded: Sequence[Run] = (), thorough: bool = True) -> None:
-        self.contract = contract = replace(contract, read_only={})  # which this run fills in
+        self.read_only: dict[str, bool] = {}
+        self.contract = contract = contract.with_hints(self.read_only)
         self.thorough = thorough
         self.lock = threading.RLock()
         self.phase: Phase = "setup"

@@ -13,7 +13,7 @@ class Activity:
 
     tool: str | None = None
     wrote: bool = False
-    invented: bool = False
+    misled: bool = False  # one of its writes got a reply that we made up
     model_calls: int = 0  # how many the run had made when it began
     is_over: bool = False  # work that it started may outlive it
 
@@ -64,7 +64,7 @@ def during(run: object, activity: Activity, *, is_commit: bool) -> Iterator[None
 
 def note_write(run: object, *, invented: bool = False) -> None:
     for activity in scope_in(run).within:
-        activity.wrote, activity.invented = True, activity.invented or invented
+        activity.wrote, activity.misled = True, activity.misled or invented
 
 
 def is_sending() -> bool:

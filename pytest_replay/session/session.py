@@ -81,6 +81,9 @@ class Session:
             return refusal(reason) if reason else Send()
         return Send() if self.setup.network.passes(request.host, request.port) else self._router.other(request)
 
+    def is_local(self, host: str) -> bool:
+        return is_loopback(host)
+
     def refuse_socket(self, host: str, port: object) -> str | None:
         """Why a connection that no HTTP client of ours opened may not be made, if it may not."""
         if self.setup.network.passes(host, port):
@@ -159,7 +162,7 @@ class Session:
             watches=tuple(watch.name for watch in self.watches),
             thorough=setup.thorough,
             tool_functions=dict(sorted(self.tools.functions.items())),
-            read_only=dict(sorted(self.recorder.contract.read_only.items())),
+            read_only=dict(sorted(self.recorder.read_only.items())),
             programs=tuple(self.recorder.programs),
         )
 

@@ -155,6 +155,7 @@ def test_watching_a_database(shop, provider, sqlite, alchemy, changed):
 CONSUMER = """
     class consumer:
         async def handle(event):
+            agent(event["id"], {})
             async with httpx.AsyncClient() as client:
                 amount = 0 if event["id"] in os.environ.get("FREE", "").split() else 10
                 await client.post(os.environ["API"] + "/v1/invoices", json={"id": event["id"], "amount": amount})

@@ -8,7 +8,7 @@ import pytest
 from pytest_replay import ReplayError
 from pytest_replay.upstream.live import embedding
 from tests.project import KEY
-from tests.scripts import email, write_test
+from tests.scripts import NO_MODEL, email, write_test
 from tests.servers import Provider, Raw
 from tests.wires import OUTPUT_TOKENS
 
@@ -81,7 +81,9 @@ def test_an_offline_run_reaches_no_model_even_for_an_unsent_write(project, provi
     project.env |= {"HF_ENDPOINT": api.url, "HF_HUB_CACHE": str(project.folder / "empty")}
     api.answer = lambda request: {"id": 7}
     post = "import httpx\nassert httpx.post(os.environ['API'] + '/notes', json={'text': 'Refunded.'}).json()['id'] == 7"
-    write_test(project, f"commits=[Http('POST */notes')], tolerances={{'http.body.text': {tolerance}}}", post)
+    write_test(
+        project, f"commits=[Http('POST */notes')], tolerances={{'http.body.text': {tolerance}}}, {NO_MODEL}", post
+    )
     project.record()
     project.edit("test_shop.py", "Refunded.", "Repaid.")
     outcome = project.pytest().expect(verdict, message)

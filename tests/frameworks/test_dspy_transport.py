@@ -12,8 +12,6 @@ import pytest
 
 from tests.servers import Provider, Raw
 
-pytest.importorskip("dspy")
-
 APP = """
 import asyncio, os, dspy
 

@@ -20,7 +20,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.formats.http_bodies import fields_of
 from pytest_replay.formats.plain import plain
 from pytest_replay.intercept.effects.functions import intercepted
-from pytest_replay.session.session import Observation
+from pytest_replay.session.calls.function_calls import Observation
 
 
 def refund(order: str, amount: float = 5) -> str:
@@ -45,7 +45,8 @@ class Shop(Base):
 @contextmanager
 def watching(entry):
     target, seen = target_of(entry if isinstance(entry, Call) else Call(entry)), []
-    with intercepted(target.function, lambda _, fields: seen.append(fields) or Observation(target, nullcontext())):
+    observation = Observation(nullcontext(), target.run, target.returns)
+    with intercepted(target.function, lambda _, fields, receiver: seen.append(fields) or observation):
         yield seen
 
 

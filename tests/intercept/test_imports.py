@@ -53,7 +53,7 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
 
         STANDARD = standard()
 
-        @replay
+        @replay(allow_no_model=True)
         def test_aiohttp():
             assert "aiohttp" not in sys.modules
 
@@ -64,12 +64,12 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
 
             asyncio.run(pay())
 
-        @replay
+        @replay(allow_no_model=True)
         def test_requests_in_a_thread():
             assert "urllib3" not in sys.modules
             asyncio.run(asyncio.to_thread(lambda: __import__("requests").post(URL)))
 
-        @replay
+        @replay(allow_no_model=True)
         @pytest.mark.parametrize("time", ["first", "again"])
         def test_dropped_afterwards(time):
             assert "httpx" not in sys.modules
@@ -77,7 +77,7 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
                 import httpx
                 httpx.post(URL)
 
-        @replay
+        @replay(allow_no_model=True)
         def test_dropped_in_the_middle():
             copies = []
             for _ in range(2):
@@ -91,7 +91,7 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
             import httpx
             return httpx
 
-        @replay
+        @replay(allow_no_model=True)
         def test_by_a_wider_fixture(wider):
             wider.post(URL)
 
@@ -100,11 +100,11 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
             import ollama
             return ollama.Client(os.environ["API"])
 
-        @replay
+        @replay(allow_no_model=True)
         def test_by_an_sdk_in_a_fixture(client):
             client.copy("one", "another")
 
-        @replay
+        @replay(allow_no_model=True)
         def test_by_threads_at_once():
             assert "httpx2" not in sys.modules
             with ThreadPoolExecutor(4) as pool:

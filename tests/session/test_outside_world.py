@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.scripts import LOOK, email, refund, write_test
+from tests.scripts import LOOK, NO_MODEL, email, refund, write_test
 from tests.servers import Raw, Server
 
 CLIENTS = """
@@ -331,6 +331,7 @@ def test_work_that_a_test_leaves_running_does_not_slip_out(project, api):
             assert httpx.post(API + "/mine").status_code == 200
         """,
     )
+    project.ini("replay_passthrough = post_late late_task")  # or leaving them would be an error
     project.record().says("2 passed", 'Http("POST */soon")')
     project.pytest().expect("same", "2 passed")
     assert [request.path for request in api.requests] == ["/soon", "/mine", "/mine"]
@@ -429,7 +430,7 @@ def test_a_queues_worker_is_guarded_for_a_marked_tests_items_and_free_for_others
 def test_the_line_to_paste_keeps_a_graphql_query_a_read(project, api):
     post = 'httpx.post(os.environ["API"] + "/graphql", json={"query": text})'
     body = f'import httpx\nfor text in ("{{ a }}", "mutation {{ b }}"): {post}\nassert len(replay_run.commits) == 1'
-    write_test(project, "", body, "replay_run")
+    write_test(project, NO_MODEL, body, "replay_run")
     line = project.record().text.partition("to paste into the marker: ")[2].partition("\n")[0]
-    write_test(project, line, body, "replay_run")
+    write_test(project, f"{line}, {NO_MODEL}", body, "replay_run")
     project.pytest().expect("same")

@@ -143,13 +143,13 @@ class SuiteFiles:
 
 def _check_prompt(candidate: Candidate, path: Path, content: bytes) -> None:
     origin = (header := files.read_header(path)) and header.candidate
-    if candidate.stored_prompt is None:
+    if (prompt := candidate.asked.swap.prompt if candidate.asked else None) is None:
         reason = edited_prompt(path, origin or None)
     elif origin and origin.prompt_files:
-        reason = None if digest(candidate.stored_prompt) in origin.prompt_files.values() else _OTHER_TEXT
+        reason = None if digest(prompt) in origin.prompt_files.values() else _OTHER_TEXT
     else:  # the first release stored only the text, scrubbed
         made_with = {run.swap.prompt for run in format.loads(content, files.shown(path)).runs if run.swap}
-        reason = None if made_with <= {None, Scrubber(os.environ).text(candidate.stored_prompt)} else _OTHER_TEXT
+        reason = None if made_with <= {None, Scrubber(os.environ).text(prompt)} else _OTHER_TEXT
     if reason:
         raise ReplayError(reason)
 

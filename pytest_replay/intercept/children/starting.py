@@ -76,9 +76,20 @@ def _popen(original: Callable[..., Any], process: Any, args: Any, *more: Any, **
         options["env"] = {**given, **added}
     with sending():
         original(process, args, *more, **options)
+    if not added and session.setup.holds_back_writes and session.setup.calls_out:
+        session.recorder.note(
+            f"the subprocess {_program(args)} really ran, and the guard cannot hold back what it does"
+        )
     if added and not process.stdin:  # one that reads from us is a server, and idle between our requests
         track(session, replay_commands.name_of(commands[0]), process.pid)
     return None
+
+
+def _program(command: Any) -> str:
+    """Without its arguments, or a shell's variables, which may hold secrets."""
+    words = os.fsdecode(command).split() if isinstance(command, str | bytes | os.PathLike) else command
+    first = os.fsdecode(next(iter(words), ""))
+    return "sh" if "=" in first else os.path.basename(first)
 
 
 def _system(original: Callable[..., Any], command: Any) -> Any:

@@ -93,7 +93,8 @@ def _starttls(original: Callable[..., Any], client: Any, *args: Any, **kwargs: A
 def _send(original: Callable[..., Any], client: Any, data: str | bytes) -> None:
     session, talk = _session(client), _conversation(client)
     if session is None or not session.setup.holds_back_writes or not client.sock:
-        original(client, data)
+        with sending():
+            original(client, data)
     if session is None:
         return
     raw = data.encode(client.command_encoding) if isinstance(data, str) else data

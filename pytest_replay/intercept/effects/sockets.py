@@ -50,7 +50,8 @@ def cover() -> None:
 
 def _check_write(host: str, port: object, what: str) -> None:
     """Every client that we patch sends under `sending`, where there is no current run."""
-    if session := RUNS.current():
+    # A connection to any other host was refused, or noted, as it was made.
+    if (session := RUNS.current()) and session.is_local(host) and not session.setup.network.passes(host, port):
         host = _names.get(host, host)
         if reason := session.refuse_client(host, port, f"{what} to {host}, on a socket of its own"):
             raise ConnectionRefusedError(reason)
@@ -61,7 +62,7 @@ def _check(host: str | bytes, port: object) -> None:
     host = host.decode() if isinstance(host, bytes) else host
     if session is None or session.setup.network.passes(host, port):
         return
-    is_local, host = is_loopback(host), _names.get(host, host)
+    is_local, host = session.is_local(host), _names.get(host, host)
     if session.setup.network.passes(host, port):
         return
     if is_local:

@@ -12,7 +12,6 @@ from pytest_replay.intercept.http.aws import signed_again
 from pytest_replay.intercept.http.stdlib_responses import answered, relayed
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
-from pytest_replay.session.network import is_loopback
 from pytest_replay.session.scope import sending
 from pytest_replay.session.session import Session
 from pytest_replay.upstream.wire import HttpReply, Request, Send, header_dict
@@ -42,7 +41,7 @@ def _connect(original: Callable[..., Any], connection: Any) -> None:
     session = RUNS.current()
     if session is None:
         original(connection)
-    elif not session.setup.holds_back_writes or is_loopback(connection.host):
+    elif not session.setup.holds_back_writes or session.is_local(connection.host):
         with sending():
             original(connection)
 

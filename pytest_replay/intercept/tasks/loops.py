@@ -53,10 +53,15 @@ def _context(session: Session, arguments: Iterable[Any]) -> contextvars.Context:
 
 
 def _on(loop: Any) -> dict[str, Any]:
-    return {"turn": _Turn(loop), "can_run": lambda: not loop.is_closed()}
+    """A loop that the test has never run is not ours to start: its work may wait for a later test."""
+    return {"turn": _Stepper(loop) if loop.is_running() else _stand_still, "can_run": lambda: not loop.is_closed()}
 
 
-class _Turn:
+def _stand_still() -> None:
+    pass
+
+
+class _Stepper:
     """Runs what is ready on a loop that stands still. Those for one loop are equal."""
 
     def __init__(self, loop: Any) -> None:
@@ -66,7 +71,7 @@ class _Turn:
         return id(self.loop)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Turn) and other.loop is self.loop
+        return isinstance(other, _Stepper) and other.loop is self.loop
 
     def __call__(self) -> None:
         if not (self.loop.is_running() or asyncio._get_running_loop()):
@@ -133,7 +138,7 @@ def _shut_down(original: Callable[..., Any], loop: Any) -> None:
     if (session := RUNS.current()) and (work := RUNS.work[session]).is_watched:
         if session.recorder.phase == "call" and session.setup.finishes_work:
             work.run_loops()
-        work.lost += [each for each in work.pending() if each.turn == _Turn(loop)]
+        work.lost += [each for each in work.pending() if each.turn == _Stepper(loop)]
     original(loop)
 
 

@@ -47,8 +47,10 @@ def _within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs:
 
 def _start(original: Callable[..., Any], thread: Any) -> Any:
     session = RUNS.current()
-    # A thread of a test's own server idles on its connection, and is no work to wait for.
-    serves = getattr(getattr(thread, "_target", None), "__name__", "") == "process_request_thread"
+    # A thread of a test's own server idles on its connection, and those of a process pool on its workers.
+    target = getattr(thread, "_target", None) or thread
+    is_pool = str(getattr(target, "__module__", "")).startswith(("multiprocessing.", "concurrent.futures.process"))
+    serves = is_pool or getattr(target, "__name__", "") == "process_request_thread"
     if session and not serves and not thread.name.startswith("pytest-replay"):
         scope = inherited(session, getattr(thread, "_args", ()), is_one_off(thread))
         work = getattr(thread, "function", None) or getattr(thread, "_target", None) or thread.run

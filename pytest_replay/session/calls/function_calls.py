@@ -62,7 +62,7 @@ class FunctionCalls:
     ) -> Iterator[None]:
         __tracebackhide__ = True
         recorder, name, activity = self._recorder, target.watched.name, Activity()
-        with self._tools.running(behind, arguments) if behind else nullcontext():
+        with self._tools.running(behind, arguments, is_logged=True) if behind else nullcontext():
             fields = recorder.fields(given, name, f"the arguments of {name}", earlier=arguments)
             call = FunctionCall(function=target.watched.identity, arguments=fields, **recorder.place())
             slot = recorder.add(call)
@@ -71,5 +71,5 @@ class FunctionCalls:
                 with during(recorder, activity, is_commit=True):
                     yield
             except BaseException as error:
-                recorder.amend(slot, replace(call, error=error_text(error), invented=activity.invented))
+                recorder.amend(slot, replace(call, error=error_text(error), misled=activity.misled))
                 raise

@@ -13,7 +13,7 @@ class Hints:
     """They go into the recorder's contract. A tool that the golden had is of the kind that it was there."""
 
     def __init__(self, recorder: Recorder, recorded: Sequence[Run]) -> None:
-        self._hints, self._thorough = recorder.contract.read_only, recorder.thorough
+        self._hints, self._thorough = recorder.read_only, recorder.thorough
         self._settled = {name for run in recorded if run.thorough for name in run.tools}
         for run in recorded:
             self._hints.update(run.read_only)

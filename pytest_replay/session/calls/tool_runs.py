@@ -16,7 +16,7 @@ from pytest_replay.session.scope import Activity, during, scope_in
 
 
 @dataclass
-class _Proposal:
+class _Unclaimed:
     call: ToolCall
     number: int
     position: int
@@ -43,11 +43,11 @@ class ToolRuns:
     def __init__(self, recorder: Recorder, recorded: Collection[Run]) -> None:
         self._recorder = recorder
         self._known = {(name, identity) for run in recorded for name, identity in run.tool_functions.items()}
-        self._waiting: dict[str, dict[tuple[int, int], _Proposal]] = {}  # by tool: those that have not succeeded
+        self._waiting: dict[str, dict[tuple[int, int], _Unclaimed]] = {}  # by tool: those that have not succeeded
         self._answered: set[tuple[int, int]] = set()
         self._offered: set[str] = set()
         self._early: list[tuple[int, ToolRun]] = []  # runs that no reply has proposed, each with its slot
-        self._claimed: dict[int, _Proposal] = {}  # by slot
+        self._claimed: dict[int, _Unclaimed] = {}  # by slot
         self._calls = 0
         self.functions: dict[str, str] = {}
         self.on_call: Callable[[ModelCall], None] = lambda call: None
@@ -67,7 +67,7 @@ class ToolRuns:
         self.asked(call)
         self._answered.update((each.call, each.position) for each in results)
         for position, each in enumerate(call.tool_calls):
-            proposal = _Proposal(each, self._calls, position, call.event)
+            proposal = _Unclaimed(each, self._calls, position, call.event)
             self._waiting.setdefault(each.name, {})[self._calls, position] = proposal
         self._calls += 1
         # An application may run a streamed tool call before the reply has ended.
@@ -78,10 +78,11 @@ class ToolRuns:
                 self._recorder.amend(slot, _for(run, claimed))
 
     @contextmanager
-    def running(self, behind: Behind, arguments: dict[str, Any]) -> Iterator[None]:
+    def running(self, behind: Behind, arguments: dict[str, Any], *, is_logged: bool = False) -> Iterator[None]:
+        """A call that `is_logged` anyway, as the marker lists its function, needs no second line with its arguments."""
         __tracebackhide__ = True
         with self._recorder.lock:
-            started = self._start(behind, arguments)
+            started = self._start(behind, arguments, is_logged and not self.is_streaming())
         if started is None:
             yield
             return
@@ -95,10 +96,10 @@ class ToolRuns:
             raise
         finally:
             wrote = activity.wrote and self._recorder.thorough
-            if error or wrote or activity.invented:
-                self._end(slot, replace(run, error=error, wrote=wrote, invented=activity.invented))
+            if error or wrote or activity.misled:
+                self._end(slot, replace(run, error=error, wrote=wrote, misled=activity.misled))
 
-    def _start(self, behind: Behind, arguments: dict[str, Any]) -> tuple[int, ToolRun] | None:
+    def _start(self, behind: Behind, arguments: dict[str, Any], only_proposed: bool) -> tuple[int, ToolRun] | None:
         recorder, place = self._recorder, self._recorder.place()
         outer = [each for each in scope_in(recorder).within if each.tool and not each.is_over]
         # What a tool does by itself is part of it. Once a model has spoken within it, it is an agent with tools.
@@ -107,8 +108,9 @@ class ToolRuns:
             return None
         if claimed := None if own else self._claim(behind.tools, arguments, place["event"]):
             run = _for(ToolRun(name=claimed.call.name, **place), claimed)
-        elif fields := self._unproposed(behind, arguments, own):
-            run = ToolRun(name=behind.tools[0], arguments=fields[0], **place)
+        elif not only_proposed and self._logs_unproposed(behind, own):
+            name = behind.tools[0]
+            run = ToolRun(name=name, arguments=recorder.fields(arguments, name, f"the arguments of {name}"), **place)
         else:
             return None
         self.functions[run.name], slot = behind.identity, recorder.add(run)
@@ -118,17 +120,15 @@ class ToolRuns:
             self._early.append((slot, run))
         return slot, run
 
-    def _unproposed(self, behind: Behind, arguments: dict[str, Any], within: list[str]) -> list[dict[str, Json]]:
-        """The fields to log for a run that no tool call explains, if it is to be logged."""
+    def _logs_unproposed(self, behind: Behind, within: list[str]) -> bool:
+        """Whether to log a run that no tool call explains."""
         (name, *others), recorder = behind.tools, self._recorder
         is_sure = behind.registered or self.functions[name] == behind.identity or self.is_streaming()
         if others or not is_sure or any(is_commit_tool(each, recorder.contract) for each in within):
-            return []
-        if recorder.thorough or self.is_streaming():
-            return [recorder.fields(arguments, name, f"the arguments of {name}")]
-        if name not in self._offered and is_commit_call(name, {}, recorder.contract):
+            return False
+        if not recorder.thorough and name not in self._offered and is_commit_call(name, {}, recorder.contract):
             recorder.doubt(Doubt(f"The tool {name} ran, and the golden is too old to show such calls. {FILL_IN}"))
-        return []
+        return recorder.thorough or (self.is_streaming() and name in self._offered)
 
     def _end(self, slot: int, run: ToolRun) -> None:
         with self._recorder.lock:
@@ -140,7 +140,7 @@ class ToolRuns:
                     self._waiting[run.name][claimed.number, claimed.position] = claimed
             self._recorder.amend(slot, run)
 
-    def _claim(self, tools: tuple[str, ...], arguments: dict[str, Any], event: str | None) -> _Proposal | None:
+    def _claim(self, tools: tuple[str, ...], arguments: dict[str, Any], event: str | None) -> _Unclaimed | None:
         """The tool call that a run with these arguments most likely carries out."""
         waiting = [each for name in tools for each in self._waiting.get(name, {}).values()]
         fresh = [e for e in waiting if not e.has_raised and (e.number, e.position) not in self._answered]
@@ -152,7 +152,7 @@ class ToolRuns:
         return self._waiting[fresh[0].call.name].pop((fresh[0].number, fresh[0].position)) if fresh else None
 
 
-def _for(run: ToolRun, proposal: _Proposal) -> ToolRun:
+def _for(run: ToolRun, proposal: _Unclaimed) -> ToolRun:
     return replace(run, call=proposal.number, position=proposal.position, arguments={})
 
 

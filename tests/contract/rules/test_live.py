@@ -159,7 +159,7 @@ def test_events_requests_and_rows(project, api):
     rows += 'rows += [dict(id=1, state="a"), dict(id=2, state="c")]'
     saga = 'book_hotel(trip=e["id"])\n    if e["id"] == 2: replay_run.reject("pay", "no"); %s'
     undone = 'rules=[Compensated({"book_hotel": "cancel_hotel"})]'
-    paid = 'commits=[Http("POST *", name="ship")], rules=[Before("paid", "ship", same=%s)]'
+    paid = 'allow_no_model=True, commits=[Http("POST *", name="ship")], rules=[Before("paid", "ship", same=%s)]'
     write(
         project,
         redelivered=('rules=[Once("email", key="@event")]', twice + "email()"),
