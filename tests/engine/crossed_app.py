@@ -54,7 +54,7 @@ WHEN = {
     "task": in_task,
     "thread": in_thread,
     "timer": lambda act: asyncio.get_running_loop().call_later(0.02, act),
-    "exit": atexit.register,
+    "exit": lambda act: atexit.register(act),
 }
 
 

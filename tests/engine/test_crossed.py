@@ -48,5 +48,5 @@ def test_no_worse_candidate_passes(project, provider, api, mail, when):
     compared = project.pytest("--tb=line", *(f"--replay-model={name}" for name in ("harmless", *worse)))
     for test in compared.tests:
         if recorded.verdicts[test["id"].partition("::")[2]] == "recorded":
-            assert test["verdict"] == ("same" if test["candidate"] == "harmless" else "diverged"), test
+            assert test["verdict"] in (["same"] if test["candidate"] == "harmless" else ["diverged", "error"]), test
     assert (len(api.requests), len(mail.envelopes)) == sent

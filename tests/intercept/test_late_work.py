@@ -102,3 +102,10 @@ async def test_it():
 """,
     )
     assert project.record().only["notes"] == []
+
+
+def test_a_handler_that_reaches_atexit_past_our_patch_is_doubt(project):
+    body = "await agent(lambda fields: register(print))"
+    project.write("test_it.py", f"{HEAD}from atexit import register\n@marked\nasync def test_it():\n    {body}")
+    project.record()
+    project.pytest("--replay-model=new").expect("error", "replay_passthrough = atexit")

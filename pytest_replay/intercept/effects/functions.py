@@ -39,7 +39,8 @@ def intercepted(function: types.FunctionType, observer: OnCall) -> Iterator[None
 
 def _hooked(function: types.FunctionType, observer: OnCall) -> types.CodeType:
     code = function.__code__
-    original = types.FunctionType(code, function.__globals__, function.__name__, None, function.__closure__)
+    # Under another name, or a search for a tool's function would find this copy too.
+    original = types.FunctionType(code, function.__globals__, "<original>", None, function.__closure__)
     signature = inspect.signature(original)  # bare: a copy has no defaults or annotations
 
     def observe(values: dict[str, Any]) -> tuple[Observation | None, Callable[[], Any]]:

@@ -35,7 +35,8 @@ def _register(original: Callable[..., Any], function: Any, /, *args: Any, **kwar
         or _TIDIES_UP.search(name_of(function).lower())
         or session.setup.network.passes(name_of(function), None)
     ):
-        return original(function, *args, **kwargs)
+        with _accounting():
+            return original(function, *args, **kwargs)
     RUNS.work[session].at_exit.append(functools.partial(function, *args, **kwargs))
     return function
 
@@ -44,16 +45,26 @@ def _unregister(original: Callable[..., Any], function: Any, /) -> None:
     if session := RUNS.current():
         work = RUNS.work[session]
         work.at_exit = [each for each in work.at_exit if each.func != function]
-    original(function)
+    with _accounting():
+        original(function)
+
+
+@contextmanager
+def _accounting() -> Iterator[None]:
+    before = atexit._ncallbacks()
+    yield
+    for work in list(RUNS.work.values()):
+        work.exit_handlers += atexit._ncallbacks() - before
 
 
 @contextmanager
 def guarded_body(session: Session) -> Iterator[None]:
     """The test's body, and then the work that it left to its event loops and to `atexit`."""
     __tracebackhide__ = True
+    work = RUNS.work[session]
+    work.exit_handlers = atexit._ncallbacks()
     with session.body():
         yield
-        work = RUNS.work[session]
         if session.setup.finishes_work:
             work.run_loops()
         while work.at_exit:
@@ -62,6 +73,14 @@ def guarded_body(session: Session) -> Iterator[None]:
                 handler()
             except Exception as error:  # which the interpreter, too, would only print
                 session.recorder.note(f"{name_of(handler)}, left to atexit, raised {error_text(error)}")
+    # Code that took `register` before the run goes round our patch.
+    if atexit._ncallbacks() > work.exit_handlers and not session.setup.network.passes("atexit", None):
+        session.recorder.doubt(
+            Doubt(
+                "The test left a handler to atexit that we cannot hold back or compare. Register it as "
+                "atexit.register(...), or if it cannot matter, put in the ini file: replay_passthrough = atexit"
+            )
+        )
 
 
 def end_work(session: Session) -> None:

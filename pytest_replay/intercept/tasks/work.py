@@ -47,6 +47,7 @@ class Work:
         self._later: list[Later] = []
         self._tidy_at = 100
         self.lost: list[Later] = []  # cut off by the end of its loop
+        self.exit_handlers = 0  # how many the interpreter has, as far as we saw them come
         self.at_exit: list[functools.partial[Any]] = []
         self.threads: list[threading.Thread] = []
         self.jobs: set[concurrent.futures.Future[Any]] = set()
