@@ -1,5 +1,6 @@
 """httpx and httpx2, at their network transports. In-process transports are the test's own code."""
 
+import asyncio
 import functools
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
@@ -43,6 +44,7 @@ async def _handle_async(httpx: Any, original: Callable[..., Any], transport: Any
     action = await decide_async(session, _ours(request, await request.aread()))
     if isinstance(action, HttpReply):
         return _response(httpx, action, request)
+    _drop_dead_connections(transport)
     with tapped(tap := action.tap):
         response = await original(transport, _outgoing(httpx, request, action))
         if tap:
@@ -54,6 +56,13 @@ async def _handle_async(httpx: Any, original: Callable[..., Any], transport: Any
                 finally:
                     await stream.aclose()
     return response
+
+
+def _drop_dead_connections(transport: Any) -> None:
+    """We run a test again in one process. A client that outlives its event loop would reuse that loop's connections."""
+    earlier, transport._pytest_replay_loop = vars(transport).get("_pytest_replay_loop"), asyncio._get_running_loop()
+    if earlier and earlier.is_closed():
+        getattr(getattr(transport, "_pool", None), "_connections", []).clear()
 
 
 def _ours(request: Any, content: bytes) -> Request:
