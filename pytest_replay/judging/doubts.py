@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TypeGuard
 from urllib.parse import unquote, urlsplit
 
 from pytest_replay.cassette.effects import request_line
-from pytest_replay.cassette.events import Commit, Doubt, Exchange, ModelCall, Run, Swap
+from pytest_replay.cassette.events import Commit, Doubt, Event, Exchange, ModelCall, Run, Swap
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.reads import is_read
 from pytest_replay.dialects.edits import ANY_MODEL
@@ -71,30 +73,36 @@ def cached_replies(run: Run, goldens: Sequence[Run]) -> Iterator[Doubt]:
 
 def _decided_elsewhere(run: Run, goldens: Sequence[Run]) -> Iterator[str]:
     """Commits made without the prompt that came just before them in every golden run."""
-    if not (goldens and any(commit.source not in ("tool", "answer") for commit in run.commits)):
+    if not (goldens and any(map(_is_made_by_code, run.events))):
         return
-    deciders: list[dict[str, set[str | None]]] = []
-    for golden in goldens:
-        deciders.append({})
-        for commit, prompts in _after_prompts(golden):
-            deciders[-1].setdefault(commit.name, set()).add(prompts[-1] if prompts else None)
+    deciders = [_deciders(golden) for golden in goldens]
     known = {_prompt(call) for golden in goldens for call in golden.chats}
-    for commit, prompts in _after_prompts(run):
-        before = [each.get(commit.name, {None}) for each in deciders]
-        # A prompt that no golden had may be the same one, edited.
-        if known.issuperset(prompts) and all(None not in each and each.isdisjoint(prompts) for each in before):
-            yield commit.name
-
-
-def _after_prompts(run: Run) -> Iterator[tuple[Commit, list[str]]]:
-    """Each commit that the code made, and the prompts of the calls before it in its input event, the latest last."""
-    prompts: dict[str | None, list[str]] = {}
+    asked: dict[str | None, set[str]] = defaultdict(set)
     for event in run.events:
         if isinstance(event, ModelCall) and not event.embedding:
-            prompt, earlier = _prompt(event), prompts.get(event.event, [])
-            prompts[event.event] = [*(each for each in earlier if each != prompt), prompt]
-        elif isinstance(event, Commit) and event.source not in ("tool", "answer", "row"):
-            yield event, prompts.get(event.event, [])
+            if (prompt := _prompt(event)) not in known:  # it may be the golden's, edited
+                return
+            asked[event.event].add(prompt)
+        elif _is_made_by_code(event):
+            before = [each.get((event.event, event.name), {None}) for each in deciders]
+            if all(None not in each and each.isdisjoint(asked[event.event]) for each in before):
+                yield event.name
+
+
+def _deciders(run: Run) -> dict[tuple[str | None, str], set[str | None]]:
+    """By input event and commit's name: the prompt of the last call before each such commit, or None."""
+    last: dict[str | None, str] = {}
+    found: dict[tuple[str | None, str], set[str | None]] = defaultdict(set)
+    for event in run.events:
+        if isinstance(event, ModelCall) and not event.embedding:
+            last[event.event] = _prompt(event)
+        elif _is_made_by_code(event):
+            found[event.event, event.name].add(last.get(event.event))
+    return found
+
+
+def _is_made_by_code(event: Event) -> TypeGuard[Commit]:
+    return isinstance(event, Commit) and event.source not in ("tool", "answer")
 
 
 def _prompt(call: ModelCall) -> str:
@@ -107,7 +115,7 @@ def _proposed_elsewhere(run: Run, goldens: Sequence[Run]) -> Iterator[str]:
     made: dict[str, None] = {}
     golden_ids = {call.id for golden in goldens for chat in golden.chats for call in chat.tool_calls if call.id}
     for event in run.events:
-        if isinstance(event, Commit) and event.source not in ("tool", "answer"):
+        if _is_made_by_code(event):
             made[event.name] = None
         elif isinstance(event, ModelCall) and not event.embedding:
             repeated = (call for message in as_sent(event).messages for call in message.tool_calls) if made else ()

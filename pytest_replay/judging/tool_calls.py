@@ -1,6 +1,8 @@
 """What became of each tool call: what was observed of its function, and failing that, the wording of its result."""
 
 import re
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -55,7 +57,10 @@ def attempts(run: Run, contract: Contract) -> Iterator[ToolAttempt]:
     runs = {(each.call, each.position): each for each in run.of(ToolRun)}  # of a call that was retried, the last
     # A framework may answer a repeated call from its cache, which is no refusal.
     cached = {(r.name, r.content) for key, (_, r) in results.items() if key in runs and not runs[key].error}
-    invented = [(index, e.event) for index, e in enumerate(run.events) if isinstance(e, Exchange) and e.invented]
+    invented: dict[str | None, list[int]] = defaultdict(list)  # their places, by input event
+    for index, event in enumerate(run.events):
+        if isinstance(event, Exchange) and event.invented:
+            invented[event.event].append(index)
     calls = -1
     for index, event in enumerate(run.events):
         calls += isinstance(event, ModelCall)
@@ -74,7 +79,7 @@ def attempts(run: Run, contract: Contract) -> Iterator[ToolAttempt]:
                 elif run.tool_functions.get(call.name) and (isinstance(call.arguments, dict) or not contract.rejected):
                     is_cached = result and (result.name, result.content) in cached
                     refusal = refusal if is_cached else (result and result.content) or NEVER_RAN
-                elif any(index < at < end and during == event.event for at, during in invented):
+                elif bisect(invented[event.event], index) < bisect(invented[event.event], end):
                     refusal = None  # it may have failed on a reply that we made up
                 yield ToolAttempt(index, event, position, call.name, tool_fields(call), ran, result, refusal)
 

@@ -45,7 +45,7 @@ class _Watcher:
 
     def on_call(self, call: ModelCall) -> None:
         offered = {*call.offered, *(each.name for each in call.tool_calls)}
-        named = set() if offered else {"".join(groups).strip() for groups in _NAMED.findall(call.text)}
+        named = set() if offered else self._named_in(call.text)
         if not (new := (offered | named) - self._considered):
             return
         self._considered |= new
@@ -55,6 +55,13 @@ class _Watcher:
                 self._observed.enter_context(intercepted(each.function, current.observe))
                 behind = Behind(identity_of(each.function), (each.tool,), each.registered or not offered)
                 self._session.calls.watch_tool(each.function, behind)
+
+    def _named_in(self, text: str) -> set[str]:
+        setup = self._session.setup
+        if not setup.calls_out and setup.recorded and (golden := setup.recorded[0]).thorough:
+            return {name for name in golden.tool_functions if name in text}  # the text is the golden's
+        words = ("".join(groups).strip() for groups in _NAMED.findall(text))
+        return {word for word in words if sum(map(str.isdigit, word)) < 2}  # each new id would cost a search
 
     def _find(self, tools: set[str], shown: str) -> list[Found]:
         known = {tool: found for tool in tools if (found := self._recalled(tool)) is not None}
