@@ -50,7 +50,8 @@ class Goldens:
             if broken := broken_rules(run, self.contract):
                 which = f"Run {number} of the golden" if len(self.runs) > 1 else "The golden itself"
                 blank = Result(result.id, result.candidate, "diverged", result.runs, notes=result.notes)
-                return replace(blank, message=f"{which} breaks a rule.", differences=tuple(broken))
+                found = tuple(replace(each, runs=0, first_run=number) for each in broken)
+                return replace(blank, message=f"{which} breaks a rule.", differences=found)
         return None
 
     def judge(self, blank: Result, runs: Iterable[Run], gate: str, plan: Plan, *, are_stored: bool) -> Result:

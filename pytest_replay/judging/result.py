@@ -46,6 +46,8 @@ class Difference:
     rule: str | None = None
     reason: str | None = None  # how the rule was broken
     steps: tuple[Json, ...] = ()  # those that broke it
+    runs: Int = 1  # how many of the candidate's runs had it; 0 for a rule that a golden run broke
+    first_run: Int = 1  # the first that did, from 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,6 +202,7 @@ class Result:
     more_effort: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
     message: str = ""
     advice: tuple[str, ...] = ()
+    accept: str | None = None  # the command that makes the runs that were judged the golden
     notes: tuple[str, ...] = ()
     expected: bool = False  # a failure that the test is marked to expect
     touched: bool | None = None  # whether the swap applied to any request, where there is a swap

@@ -40,6 +40,7 @@ class _CandidateData:
     skipped: Int = 0
     other_failures: Int = 0
     advice: tuple[str, ...] = ()
+    folder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ def _candidate(candidate: CandidateOutcome, outcome: Outcome) -> dict[str, Json]
         "skipped": candidate.skipped,
         "other_failures": candidate.other_failures,
         "advice": list(candidate.advice),
+        "folder": candidate.folder,
         "summary": list(gate_lines(candidate)),
         "golden_effort": _plain(golden_effort),
         "candidate_effort": _plain(candidate_effort),

@@ -29,6 +29,7 @@ class CandidateOutcome:
     skipped: int = 0  # marked tests, which have no result
     other_failures: int = 0  # of tests that have no marker
     advice: tuple[str, ...] = ()  # what to type next, should it fail the checks on the suite
+    folder: str | None = None  # where its commands are to be typed, from the name of the project's folder on
 
     @property
     def measured(self) -> list[Result]:
