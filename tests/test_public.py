@@ -116,7 +116,7 @@ MARKER = {
     "corpus": None,
 }
 OPTIONS = """record rerecord live changed from=DIR model=NEW|OLD=NEW prompt=NEW_FILE|OLD_FILE=NEW_FILE api-base=URL
-    accept runs=N gate={strict,statistical} diagnose audit budget=USD out=DIR report=PATH shard=K/N"""
+    accept seen=DIGEST runs=N gate={strict,statistical} diagnose audit budget=USD out=DIR report=PATH shard=K/N"""
 INI_KEYS = {
     "string": "dir out budget gate max_excess max_runs",
     "args": "passthrough match_headers keep_headers drop_params",
@@ -132,11 +132,11 @@ COMMANDS = {
     "--price=... --out=.replay --fresh --report=...",
     "stats": "RECORDINGS... --json --commits=... --golden=",
     "review": "TEST... --candidate= --from= --allow-fewer-runs",
-    "accept": "--all TEST... --candidate= --from= --allow-fewer-runs",
+    "accept": "--all --seen= TEST... --candidate= --from= --allow-fewer-runs",
     "prune": "PATH... --delete --cases",
     "report": "FILE... --report=...",
 }
-DIFFERENCE = "kind commit path golden candidate event key allowed absent rejected rule reason steps"
+DIFFERENCE = "kind commit path golden candidate event key allowed absent rejected rule reason steps runs first_run"
 EFFORT = "calls rejects tokens seconds usd"
 DATASHEET = """model tasks repeated_tasks runs left_out noise pass_k pass_k_tasks reproducibility commit_reproducibility
     determinism determinism_parts rejects runs_with_rejects broken_rules model_calls input_tokens output_tokens usd
@@ -271,12 +271,15 @@ def test_json_report_keys_and_junit_properties(project, provider):
     assert set(report["groups"][0]) == words("candidate place tests failing example")
     assert set(candidate) == words(
         "name passed diverged unfinished skipped other_failures verdicts decision message summary advice",
-        "noise excess interval p_value steady_p_value horizon golden_effort candidate_effort",
+        "noise excess interval p_value steady_p_value bound suspects horizon folder golden_effort candidate_effort",
     )
-    assert set(test) - words("alignment departure diagnosis evidence touched") == words(  # those five are no promise
+    assert set(test) - words(
+        "alignment departure diagnosis evidence touched stored"
+    ) == words(  # those six are no promise
         "id candidate verdict runs diverged_runs golden_models candidate_models expected differences",
         "message notes rejects advice more_effort noise excess too_noisy cause responsible reruns stage seen",
         "events differing_events first_event golden_effort candidate_effort audit",
+        "accept suspects runs_to_settle golden_runs fresh_goldens",
     )
     assert set(test["golden_effort"]) == set(candidate["candidate_effort"]) == words(EFFORT)
     assert set(test["reruns"][0]) == words("label runs departed error")

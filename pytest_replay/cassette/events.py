@@ -306,6 +306,9 @@ class Origin:
     planned: Int | None = None  # how many of its runs were made whatever the earlier ones showed
     broken_rule: str | None = None
     prompt_files: dict[str, str] = field(default_factory=dict)  # by a path like the golden's: a digest of its text
+    max_runs: Int | None = None  # the comparison's `replay_max_runs`
+    unsettled: bool = False  # its verdict is `error` only because a change could not be proven
+    golden_replays: bool = False  # whether the golden was seen to replay offline, when fresh golden runs were made
 
 
 @dataclass(frozen=True, slots=True)
@@ -316,6 +319,7 @@ class Cassette:
     runs: tuple[Run, ...] = ()
     marker: dict[str, Json] = field(default_factory=dict)
     candidate: Origin | None = None
+    fresh_goldens: tuple[Run, ...] = ()  # a candidate's gate made these on the golden's model; none becomes golden
     digest: str | None = field(default=None, compare=False)  # of the file that it was read from; never written
 
     def was_compared_with(self, golden: "Cassette") -> bool:

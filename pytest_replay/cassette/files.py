@@ -54,8 +54,11 @@ def read_bytes(path: Path) -> bytes:
 
 def read(path: Path) -> Cassette:
     """Its `digest` is of the same content, whoever is writing."""
-    content = read_bytes(path)
-    return replace(format.loads(content, shown(path)), digest=content_digest(content))
+    return parsed(read_bytes(path), shown(path))
+
+
+def parsed(content: bytes, name: str) -> Cassette:
+    return replace(format.loads(content, name), digest=content_digest(content))
 
 
 def read_header(path: Path) -> Cassette | None:
@@ -109,8 +112,10 @@ def _nearest(path: Path) -> Path:
     return next(filter(os.path.lexists, (path, *path.parents)), path)
 
 
-def write(path: Path, cassette: Cassette, *, replacing: str | None = None) -> None:
-    write_bytes(path, format.dumps(cassette), replacing=replacing)
+def write(path: Path, cassette: Cassette, *, replacing: str | None = None) -> str:
+    """Returns the file's digest."""
+    write_bytes(path, content := format.dumps(cassette), replacing=replacing)
+    return content_digest(content)
 
 
 def write_bytes(path: Path, content: bytes, *, replacing: str | None = None) -> None:

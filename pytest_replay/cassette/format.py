@@ -31,6 +31,7 @@ _TYPES: dict[str, type[Event]] = {
 }
 _NAMES = {cls: name for name, cls in _TYPES.items()}
 _EMAIL = {"name": "email", "source": "email"}  # what a line of the type `email` leaves unsaid
+_FRESH = "fresh_golden_run"
 _BULK = ("part", "list", "model_call")  # most of a file, and not what a reviewer reads
 _CONFLICT_MARKS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _HEADER_START = b'{"format": '
@@ -63,9 +64,9 @@ def _written(cassette: Cassette) -> bytes:
 
     parts = PartWriter(emit)
     packers: dict[str, Callable[[Json], Json]] = {"request": parts.pack_request, "offered": parts.pack_names}
-    emit({"format": FORMAT, "writer": WRITER, **to_data(replace(cassette, runs=(), digest=None))})
-    for run in cassette.runs:
-        emit({"type": "run", **parts.pack(to_data(replace(run, events=())))})
+    emit({"format": FORMAT, "writer": WRITER, **to_data(replace(cassette, runs=(), fresh_goldens=(), digest=None))})
+    for kind, run in [*(("run", r) for r in cassette.runs), *((_FRESH, r) for r in cassette.fresh_goldens)]:
+        emit({"type": kind, **parts.pack(to_data(replace(run, events=())))})
         for event in run.events:
             packed = {key: packers.get(key, parts.pack)(value) for key, value in to_data(event).items()}
             if isinstance(event, events.Effect) and event.source == "email":
@@ -85,7 +86,7 @@ def read_header(first_line: bytes) -> Cassette | None:
     if header.get("writer") != WRITER or header.get("format") != FORMAT:
         return None
     try:
-        return from_data(Cassette, {**header, "runs": [], "digest": None})
+        return from_data(Cassette, {**header, "runs": [], "fresh_goldens": [], "digest": None})
     except ValueError:
         return None
 
@@ -106,7 +107,8 @@ def loads(content: bytes, name: str) -> Cassette:
         last, _ = lines[-1]
         for number, line in lines[1:]:
             reader.read(line, number == last)
-        return replace(header, runs=reader.runs(len(lines)))
+        reader.check_whole(len(lines))
+        return replace(header, runs=reader.runs("run"), fresh_goldens=reader.runs(_FRESH))
     except (Intact, ValueError) as error:
         if conflict := next((at for at, line in lines if line.startswith(_CONFLICT_MARKS)), None):
             cause = "a merge conflict is unresolved; keep one side's whole file"
@@ -133,7 +135,7 @@ def _not_a_header(line: bytes, last: bool) -> Intact | ValueError:
 class _LineReader:
     def __init__(self, file_size: int) -> None:
         self._parts = PartReader(file_size)
-        self._runs: list[tuple[Run, list[Event]]] = []
+        self._runs: list[tuple[Run, list[Event], str]] = []
         self._end: dict[str, Json] | None = None
 
     def read(self, content: bytes, last: bool) -> None:
@@ -151,8 +153,8 @@ class _LineReader:
             self._end = line
         elif kind in ("part", "list"):
             self._parts.define(line)
-        elif kind == "run":
-            self._runs.append((from_data(Run, {**line, "events": []}), []))
+        elif kind in ("run", _FRESH):
+            self._runs.append((from_data(Run, {**line, "events": []}), [], kind))
         elif kind not in _TYPES:
             raise Intact(f"the type {kind!r:.40} is unknown; upgrade {WRITER}, or undo any edit to this line")
         elif not self._runs:
@@ -160,11 +162,13 @@ class _LineReader:
         else:
             self._runs[-1][1].append(validated(from_data(_TYPES[kind], line | _EMAIL if kind == "email" else line)))
 
-    def runs(self, lines: int) -> tuple[Run, ...]:
+    def check_whole(self, lines: int) -> None:
         if self._end is None:
             raise ValueError("the file is cut short: it has no end line")
         if (written := self._end.get("lines")) != lines:
             raise ValueError(f"the file is not whole: it has {lines} lines, and was written with {written!r:.40}")
-        if not self._runs:
+        if not any(kind == "run" for _, _, kind in self._runs):
             raise ValueError("the cassette holds no run")
-        return tuple(replace(run, events=tuple(found)) for run, found in self._runs)
+
+    def runs(self, kind: str) -> tuple[Run, ...]:
+        return tuple(replace(run, events=tuple(found)) for run, found, each in self._runs if each == kind)

@@ -1,37 +1,54 @@
 """make a candidate's stored runs the golden"""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
 
 from pytest_replay.cassette import files
-from pytest_replay.cli.selection import add_selection, none_stored, selected
+from pytest_replay.cli.selection import add_selection, folder_of, none_stored, selected
+from pytest_replay.engine.offers import CHANGED_SINCE
 from pytest_replay.engine.store.pending import StoredHeader
-from pytest_replay.engine.store.stored import Stored
+from pytest_replay.engine.store.stored import ACCEPTED, Stored, seen_digest
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.text import safe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="every test that has stored runs")
+    parser.add_argument("--seen", metavar="DIGEST", help="accept only if the runs are still those that were shown")
     add_selection(parser, "whose runs; alone, it accepts all of them")
 
 
 def run(options: argparse.Namespace) -> int:
     if not (options.tests or options.all or options.candidate):
         raise ReplayError("say what to accept: test ids, --candidate NAME or --all")
-    entries = selected(options)
+    entries = _awaiting(selected(options, with_accepted=True), options)
     if not entries:
         raise ReplayError(none_stored(options))
     _check_one_each(entries)
+    digests = {entry: files.file_digest(entry.path) for entry in entries if options.seen is not None}
+    if digests and options.seen != seen_digest(digests.values()):
+        look = shlex.join(["pytest", f"--replay-from={files.shown(folder_of(options))}"])
+        raise ReplayError(f"nothing was accepted: {CHANGED_SINCE}, offline: {look}")
     refused = 0
     for entry in entries:
         try:
-            print(safe(accepted(Stored.read(entry.path), options)))
+            stored = Stored.read(entry.path)
+            if digests and stored.cassette.digest != digests[entry]:
+                raise ReplayError(CHANGED_SINCE)
+            print(safe(accepted(stored, options)))
         except ReplayError as error:
             refused += 1
             print(safe(f"not accepted: {entry.test}: {error}"), file=sys.stderr)
     return 2 if refused else 0
+
+
+def _awaiting(entries: Sequence[StoredHeader], options: argparse.Namespace) -> list[StoredHeader]:
+    """Runs that were accepted before count only where they are asked for again, and their test has no others."""
+    waiting = {entry.test for entry in entries if entry.path.suffix != ACCEPTED}
+    is_asked = options.tests or options.seen
+    return [entry for entry in entries if entry.path.suffix != ACCEPTED or (is_asked and entry.test not in waiting)]
 
 
 def accepted(stored: Stored, options: argparse.Namespace) -> str:

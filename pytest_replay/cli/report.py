@@ -8,6 +8,7 @@ from pytest_replay.cli.outcomes import add_report_option, exit_status, present
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.files import check_path
 from pytest_replay.report.merging import merged, read_report
+from pytest_replay.report.terminal.results import suite_advice_lines
 from pytest_replay.report.text import safe
 
 
@@ -23,7 +24,7 @@ def run(options: argparse.Namespace) -> int:
     found = {each.resolve(): each for path in options.paths for each in _reports(path, written)}
     outcome = merged({files.shown(path): read_report(path) for path in found.values()})
     present(outcome, options.report)
-    for line in (line for each in outcome.candidates if each.fails_gate for line in each.advice):
+    for line in (line for each in outcome.candidates if each.fails_gate for line in suite_advice_lines(each)):
         print(safe(line))
     return exit_status(outcome)
 

@@ -136,14 +136,14 @@ class _Review:
         except ReplayError as error:
             _say(f"passed over {entry.name} for {entry.test}: {error}", "yellow")
         else:
-            if stored.origin.verdict == entry.verdict:
+            if stored.cassette.digest == self._found.digests[entry]:
                 return stored
             _say(f"passed over {entry.name} for {entry.test}: it has been compared again since this began", "yellow")
         self._done[entry] = "passed over"
         return None
 
     def _show(self, entry: StoredHeader, stored: Stored) -> None:
-        headline, _, evidence = failure_text(rejudged(stored)).partition("\n")
+        headline, _, evidence = failure_text(rejudged(stored), whole=True).partition("\n")
         _say("")
         _say(f"[{len(self._done) + 1}/{self.total}] {files.shown(entry.path)}")
         _say(headline, {"same": "green", "unproven": "yellow"}.get(entry.verdict, "red"))

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pytest_replay.contract.entries import Answer, Email, Entry, Http, Watched
 from pytest_replay.contract.paths import FieldPath, Tolerances
-from pytest_replay.contract.prose import ProseReader
+from pytest_replay.contract.prose import Judge, ProseReader
 from pytest_replay.contract.rules.base import Rule
 from pytest_replay.contract.rules.listing import rule_of
 from pytest_replay.contract.tolerances import Custom, Tolerance, name_of
@@ -50,6 +50,11 @@ class Contract:
 
     def using(self, reader: ProseReader) -> "Contract":
         return replace(self, tolerances=self.tolerances.using(reader))
+
+    def unasked(self) -> "Contract":
+        """With each judge's answers so far, and no more."""
+        readers = (replace(judge._reader, ask=lambda *_: None) for judge in self.tolerances.of(Judge))
+        return next(map(self.using, readers), self)
 
     def deferring(self, kind: type) -> "Contract":
         return replace(self, tolerances=self.tolerances.deferring(kind))

@@ -108,7 +108,7 @@ class Judge(Prose):
             if self._deferred:
                 return None
             if (ruling := self._reader.ask(self, golden, candidate)) is None:
-                return "an offline run does not ask it"
+                return "an offline run does not ask it, nor one that differs elsewhere"
             rulings[key] = ruling
         return None if rulings[key].allowed else f"it said no: {rulings[key].reason}".removesuffix(": ")
 

@@ -1,6 +1,9 @@
 """The engine knows what would put a result right. How to type that is for whoever feeds it."""
 
+from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
+
+from pytest_replay.judging.result import Result
 
 Remedy: TypeAlias = Literal[
     "record",
@@ -17,6 +20,15 @@ Remedy: TypeAlias = Literal[
 ]
 
 
+@dataclass(frozen=True)
+class Offer:
+    """Stored runs that could become the golden. A rival is another candidate whose runs are stored for the test."""
+
+    digest: str  # of their file
+    has_rivals: bool = False
+    replayed_against: str | None = None  # the golden's digest, where what was judged is a replay unlike the file
+
+
 class Adviser(Protocol):
     """Words the advice for one test. `report/advice.py` does so for pytest."""
 
@@ -25,8 +37,8 @@ class Adviser(Protocol):
     def stale(self, volatile: str | None) -> tuple[str, ...]:
         """`volatile` names the patterns that would cure it, if any would."""
 
-    def accept(self, *, enough_runs: bool, has_rivals: bool) -> tuple[str, ...]:
-        """A rival is another candidate whose runs are stored for the same test."""
+    def offered(self, result: Result, offer: Offer) -> Result:
+        """`result` with the command that accepts its runs."""
 
     def steady_it(self, goldens: int) -> str:
         """For a test that varies with nothing changed."""

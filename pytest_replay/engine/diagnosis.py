@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_replay.cassette.events import Run, Swap
-from pytest_replay.dialects.swaps import route_of
 from pytest_replay.engine.advice import Adviser
 from pytest_replay.engine.restoring import restoring
-from pytest_replay.engine.run_maker import Decided, RunMaker, Skipped
+from pytest_replay.engine.run_maker import RunMaker
 from pytest_replay.engine.settings import Marked
-from pytest_replay.errors import ReplayError
 from pytest_replay.judging.diff.distances import Distances
 from pytest_replay.judging.explain.causes import cause_of, departs_more, responsible_for
 from pytest_replay.judging.result import Cause, Diagnosis, Reruns, Responsible
@@ -122,25 +120,16 @@ class Diagnoser:
         return Diagnosis("inconclusive", f"{untested}, so whether the cause is {left} was not tested", advice, counts)
 
     def _side(self, label: str, swap: Swap) -> _Side:
-        setup = self._runs.live_setup(self._goldens, swap)
-        if not any((new := route_of(swap, old)) and new.rerouted for old in swap.models):
-            # --replay-api-base is for the candidate's model alone.
-            setup = replace(setup, network=replace(setup.network, api_base=None))
-        return _Side(setup, Reruns(label))
+        return _Side(self._runs.aside_setup(self._goldens, swap), Reruns(label))
 
     def _rerun(self, side: _Side, times: int = _ROUND) -> Reruns:
-        try:
-            for _ in range(0 if side.counts.error else times):
-                run = self._runs.make_against(self._goldens, side.setup)
-                departs = bool(run.failure) or check_run(self._goldens, run, self._contract).departs
-                side.runs.append(run)
-                side.counts = replace(side.counts, runs=len(side.runs), departed=side.counts.departed + departs)
-        except ReplayError as error:
-            side.counts = replace(side.counts, error=str(error))
-        except Decided as decided:
-            side.counts = replace(side.counts, error=decided.result.message)
-        except Skipped:
-            side.counts = replace(side.counts, error="the test skipped itself")
+        for _ in range(0 if side.counts.error else times):
+            if isinstance(run := self._runs.make_aside(self._goldens, side.setup), str):
+                side.counts = replace(side.counts, error=run)
+                break
+            departs = bool(run.failure) or check_run(self._goldens, run, self._contract).departs
+            side.runs.append(run)
+            side.counts = replace(side.counts, runs=len(side.runs), departed=side.counts.departed + departs)
         return side.counts
 
     def _never_repeats(self, runs: Sequence[Run]) -> bool:

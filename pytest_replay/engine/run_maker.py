@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from pytest_replay.cassette.events import ModelCall, Run, Swap
+from pytest_replay.dialects.swaps import route_of
 from pytest_replay.engine.advice import Adviser
 from pytest_replay.engine.doubts import weighed
 from pytest_replay.engine.settings import Marked, Settings
@@ -71,9 +72,8 @@ class RunMaker:
 
     def make(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
         """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
-        self.count += 1
+        self.count += not setup.is_aside
         captured = self._captured(setup)
-        self.notes |= dict.fromkeys(captured.notes)
         run = self._weighed(captured, setup)
         problems = {each.kind: each for each in reversed(captured.problems)}
         if "outdated" in problems:
@@ -85,7 +85,7 @@ class RunMaker:
         if "error" in problems:
             raise ReplayError(problems["error"].message)
         if "retried" in problems:
-            self._check_retried(run, problems["retried"].message)
+            self._check_retried(run, problems["retried"].message, setup.is_aside)
         if setup.calls_out and not run.chats and _NO_KEY.search(run.failure or ""):
             raise ReplayError(f"the application could not call its model: {run.failure}")
         if like and all(each.of(ModelCall) for each in like) and not (run.of(ModelCall) or run.failure):
@@ -99,7 +99,9 @@ class RunMaker:
     def _weighed(self, captured: Captured, setup: Setup) -> Run:
         is_live, run = setup.calls_out or self._settings.has_candidate_runs, classified(captured.run, setup.contract)
         run, notes = weighed(run, captured, setup, self._test.candidate.swap, is_live=is_live)
-        self.notes |= dict.fromkeys(notes)
+        if setup.is_aside:
+            return run
+        self.notes |= dict.fromkeys([*captured.notes, *notes])
         swapped = setup.calls_out or self._settings.mode == "from"
         self._seen[setup.calls_out].append(seen_in(run, setup.contract, swapped=swapped, held=setup.holds_back_writes))
         return run
@@ -123,6 +125,25 @@ class RunMaker:
         self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
         return run
 
+    def aside_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
+        """For live runs beside the candidate's own, on any model and prompt."""
+        setup = self.live_setup(goldens, swap)
+        if any((new := route_of(swap, old)) and new.rerouted for old in swap.models):
+            return setup
+        # --replay-api-base is for the candidate's model alone.
+        return replace(setup, network=replace(setup.network, api_base=None))
+
+    def make_aside(self, goldens: Sequence[Run], setup: Setup) -> Run | str:
+        """A run that decides nothing alone, or why it could not be made."""
+        try:
+            return self.make_against(goldens, replace(setup, is_aside=True))
+        except ReplayError as error:
+            return str(error)
+        except Decided as decided:
+            return decided.result.message
+        except Skipped:
+            return "the test skipped itself"
+
     def _captured(self, setup: Setup) -> Captured:
         """A skip must not throw away earlier runs. A test that ran offline may skip live, for want of a key."""
         try:
@@ -132,19 +153,19 @@ class RunMaker:
                 raise
             raise ReplayError("the test ran, and then skipped itself when it was run again") from None
 
-    def _check_retried(self, run: Run, failure: str) -> None:
+    def _check_retried(self, run: Run, failure: str, is_aside: bool) -> None:
         """A cassette stores no failed call, so a run that had one counts only if it replays the same without it."""
-        if reason := self._unlike_its_replay(run):
+        if reason := self._unlike_its_replay(run, is_aside):
             raise ReplayError(
                 f"{failure}\nThe application went on, but this run does not replay without that failure, so it "
                 f"cannot be judged. In a second run, offline: {reason}"
             )
         self.notes["a model call failed and was asked again, so the test was run once more, offline"] = None
 
-    def _unlike_its_replay(self, run: Run) -> str | None:
+    def _unlike_its_replay(self, run: Run, is_aside: bool) -> str | None:
         contract = replace(self._test.contract, max_missing=0, max_extra=0, max_event_divergence=0)
         try:
-            again = self._execute(self.offline_setup(run))
+            again = self._execute(replace(self.offline_setup(run), is_aside=is_aside))
         except Skipped:
             return "the test skipped itself"
         if again.problems:

@@ -34,6 +34,7 @@ class Settings:
     diagnose: bool
     audit: bool
     shard: tuple[int, int] | None
+    seen: str | None  # under --replay-from, the digest that the stored runs must have to be accepted
 
     @property
     def calls_models(self) -> bool:

@@ -8,7 +8,7 @@ from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.marker import contract_of
 from pytest_replay.contract.prose import ProseReader
 from pytest_replay.contract.stored import left_out_of, stored_arguments, stored_commits
-from pytest_replay.engine.comparison import Goldens, stored_plan
+from pytest_replay.engine.comparison import Goldens, stored_goldens, stored_plan
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import Json
 from pytest_replay.judging.commits import classified
@@ -69,12 +69,13 @@ def by_stored_marker(
     if pytest_said == UNFINISHED:
         return replace(blank, verdict="error", message="Its comparison was cut short, so these runs cannot be judged.")
     try:
-        goldens, runs, notes = _comparable(golden, candidate, given, reader)
+        goldens, runs, fresh, notes = _comparable(golden, candidate, given, reader)
         seen = (seen_in(run, goldens.contract, swapped=True, held=bool(pytest_said)) for run in runs)
         blank = replace(blank, notes=notes, seen=total(seen))
         # The runs stored for a test that the swap did not touch may be the golden's own, which show no noise.
         gate = "strict" if pytest_said == "unaffected" else GateSettings(gate).chosen(goldens.contract.gate)
-        result = goldens.judge(blank, runs, gate, stored_plan(candidate, len(runs), peers), are_stored=True)
+        plan, bought = stored_plan(candidate, len(runs), peers), stored_goldens(candidate, golden, fresh)
+        result = goldens.judge(blank, runs, gate, plan, bought, are_stored=True)
         result = goldens.at_fault(result) or result
         if (pytest_said, result.verdict) == ("unaffected", "same"):
             return replace(result, verdict="unaffected")
@@ -85,8 +86,8 @@ def by_stored_marker(
 
 def _comparable(
     golden: Cassette, candidate: Cassette, given: Mapping[str, Any], reader: ProseReader
-) -> tuple[Goldens, list[Run], tuple[str, ...]]:
-    """Both sides' runs with their commits, and notes on what is left out."""
+) -> tuple[Goldens, list[Run], list[Run], tuple[str, ...]]:
+    """Both sides' runs and the fresh golden ones, with their commits, and notes on what is left out."""
     marker = stored_marker(golden, candidate)
     arguments, notes = stored_arguments(marker, prose=True)
     if "commits" in given and "rules" not in given and arguments.pop("rules"):
@@ -97,18 +98,19 @@ def _comparable(
     is_shared = candidate.was_compared_with(golden) and "commits" not in given
     commits = stored_commits(marker) if is_shared else {}
     contract = contract_of({**arguments, **commits, **given}).using(reader)
+    fresh = list(candidate.fresh_goldens)
     if commits:
-        old, new = ([classified(run, contract) for run in side] for side in (old, new))
+        old, new, fresh = ([classified(run, contract) for run in side] for side in (old, new, fresh))
     elif is_shared:
-        old, new = ([*map(unedited, side)] for side in (old, new))
+        old, new, fresh = ([*map(unedited, side)] for side in (old, new, fresh))
         notes += [
             f"{key}= is left out, as the stored marker cannot be applied again" for key in _RECLASSIFY if key in given
         ]
     else:
-        old, new = with_commits(old, contract), with_commits(new, contract)
+        old, new, fresh = (with_commits(side, contract) for side in (old, new, fresh))
         check_watched(old, new, "golden")
         check_watched(new, old, "candidate")
-    return Goldens(old, contract), new, (*notes, *old_notes, *new_notes)
+    return Goldens(old, contract), new, fresh, (*notes, *old_notes, *new_notes)
 
 
 def _cannot_tell(golden: Cassette, candidate: Cassette, given: Mapping[str, Any], result: Result) -> str | None:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from pytest_replay.cassette import format
-from pytest_replay.cassette.events import Reject, Run
+from pytest_replay.cassette import files, format
+from pytest_replay.cassette.events import Cassette, Origin, Reject, Run
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.dialects.swaps import asked_models, check_one_model, route_of, touches
-from pytest_replay.engine.advice import Adviser, Remedy
-from pytest_replay.engine.comparison import Goldens, stored_plan
+from pytest_replay.engine.advice import Adviser, Offer, Remedy
+from pytest_replay.engine.comparison import Goldens, stored_goldens, stored_plan
 from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
+from pytest_replay.engine.fresh_goldens import LiveGoldens
+from pytest_replay.engine.offers import check_seen, stored_offer
 from pytest_replay.engine.prose import ProseModels
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
 from pytest_replay.engine.settings import Marked, Settings
@@ -20,7 +22,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import canonical
 from pytest_replay.judging.commits import classified
 from pytest_replay.judging.explain.audit import audit
-from pytest_replay.judging.gates.base import Plan
+from pytest_replay.judging.gates.base import FreshGoldens, Plan
 from pytest_replay.judging.golden import unfit
 from pytest_replay.judging.hand_edits import edit_notes
 from pytest_replay.judging.notes import unoffered_tool, unwatched_functions
@@ -49,6 +51,7 @@ class Trial:
         self._contract, self._swap = test.contract, test.candidate.swap
         self._advice, self._runs = advice, RunMaker(test, settings, execute, self._prose.callers, advice)
         self._saver = Saver(test, store)
+        self._golden = Cassette(test.id)  # as it was read
         self._goldens: list[Run] = []
         self._live_runs: list[Run] = []
         self._replayed: list[Run] = []
@@ -84,7 +87,8 @@ class Trial:
         self._store.begin(self._test.key)
         try:
             if (content := self._store.golden(self._test.key)) is not None:
-                self._take_goldens(format.loads(content, name).runs)
+                self._golden = files.parsed(content, name)
+                self._take_goldens(self._golden.runs)
         except format.Intact:  # recording again would lose runs that are only out of reach
             raise
         except ReplayError as error:
@@ -191,7 +195,9 @@ class Trial:
         if result.verdict != "same":
             return result
         if self._settings.mode != "from":
-            self._saver.candidate(self._goldens, "unaffected")
+            result = replace(
+                result, stored=self._saver.candidate(self._goldens, Origin("", "", "", "unaffected", 1)).digest
+            )
         return replace(result, verdict="unaffected")
 
     def _live(self) -> Result:
@@ -219,25 +225,32 @@ class Trial:
             yield setup
 
     def _compare_live(self, planned: int) -> Result:
-        runs = self._live_runs
-        plan = Plan(planned, planned, self._settings.gate.max_runs, self._peers, stops_early=not self._settings.accept)
-        result = self._compared(self._live_setups(), plan, runs)
+        runs, settings = self._live_runs, self._settings
+        plan = Plan(planned, planned)
+        if not settings.accept:
+            # Runs that were asked for by number may be meant to replace the golden's, so as many are made.
+            least = min(settings.runs or 1, len(self._goldens))
+            plan = Plan(planned, planned, settings.gate.max_runs, self._peers, stops_from=least, must_settle=True)
+        fresh = LiveGoldens(self._test, self._runs, self._goldens, runs)
+        result = self._compared(self._live_setups(), plan, fresh, runs)
         if self._swap:
             result = replace(result, touched=touches(self._swap, runs))
-            result = (
-                replace(result, verdict="unaffected") if result.verdict == "same" and not result.touched else result
-            )
-        if result.verdict != "recorded":
-            planned = result.evidence.sample.runs if result.evidence else 1
-            self._saver.candidate(self._prose.with_rulings(runs), result.verdict, planned, result.broken_rule)
-        return self._with_accept_advice(result, runs)
+        if result.verdict == "same" and result.touched is False:
+            result = replace(result, verdict="unaffected")
+        if result.verdict == "recorded":
+            return result
+        planned = result.evidence.sample.runs if result.evidence else 1
+        origin = Origin("", "", "", result.verdict, planned, result.broken_rule, max_runs=settings.gate.max_runs)
+        is_unsettled = result.verdict == "error" and not doubts_in(runs)
+        origin = replace(origin, unsettled=is_unsettled, golden_replays=fresh.are_like_stored)
+        return self._with_offer(result, runs, self._saver.candidate(self._prose.with_rulings(runs), origin, fresh.runs))
 
     def _from_store(self) -> Result:
         try:
             stored = self._store.stored(self._test.key, self._test.id)
         except ReplayError as error:
             self._runs.stop("error", str(error), self._advice.remedy("compare_live"))
-        cassette = format.loads(*stored)
+        check_seen(self._settings.seen, cassette := files.parsed(*stored), self._golden)
         if cassette.candidate and cassette.candidate.verdict == "unaffected" and (result := self._unaffected()):
             self._check_golden_rules(result)
             return result
@@ -247,12 +260,17 @@ class Trial:
                 f"to accept so few, add --replay-runs={len(cassette.runs)}"
             )
         self._prose.use_stored(cassette.runs, accepting=self._settings.accept)
-        plan = stored_plan(cassette, len(cassette.runs[: self._settings.runs]), self._peers)
-        setups = (self._runs.offline_setup(run, most_calls(self._goldens)) for run in cassette.runs)
-        self._check_golden_rules(result := self._compared(setups, plan, replays := list[Run]()))
-        if result.passed and not self._settings.accept:
+        plan = stored_plan(cassette, len(chosen := cassette.runs[: self._settings.runs]), self._peers)
+        plan = Plan(plan.runs, plan.runs) if self._settings.accept else plan
+        setups = (self._runs.offline_setup(run, most_calls(self._goldens)) for run in chosen)
+        fresh = stored_goldens(cassette, self._golden, (classified(r, self._contract) for r in cassette.fresh_goldens))
+        self._check_golden_rules(result := self._compared(setups, plan, fresh, replays := list[Run]()))
+        if self._settings.accept:
+            return replace(result, touched=True)
+        if result.passed:
             self._check_played(cassette.runs, replays, "compare_live")
-        return self._with_accept_advice(replace(result, touched=True), cassette.runs)
+        offer = stored_offer(cassette, self._golden, replays, self._contract)
+        return self._with_offer(replace(result, touched=True), replays, offer)
 
     # What becomes of the runs
 
@@ -260,7 +278,7 @@ class Trial:
     def _judge(self) -> Goldens:
         return Goldens(self._goldens, self._contract)
 
-    def _compared(self, setups: Iterable[Setup], plan: Plan, runs: list[Run]) -> Result:
+    def _compared(self, setups: Iterable[Setup], plan: Plan, fresh: FreshGoldens[Run], runs: list[Run]) -> Result:
         """Each run joins `runs` as it ends, so the caller has them even if this is cut short."""
 
         def made() -> Iterator[Run]:
@@ -270,22 +288,24 @@ class Trial:
 
         settings = self._settings
         gate = "strict" if settings.accept else settings.gate.chosen(self._contract.gate)
-        result = self._judge.judge(self._runs.blank("same"), made(), gate, plan, are_stored=settings.mode == "from")
+        blank, are_stored = self._runs.blank("same"), settings.mode == "from"
+        result = self._judge.judge(blank, made(), gate, plan, fresh, are_stored=are_stored)
         if runs[-1].failure or result.verdict == "error":
             return replace(result, advice=self._advice.remedy("retry"))
-        return self._make_golden(runs[: plan.runs], result) if settings.accept and not result.broken_rule else result
+        return self._make_golden(runs, result) if settings.accept and not result.broken_rule else result
 
-    def _with_accept_advice(self, result: Result, runs: Sequence[Run]) -> Result:
-        accept = self._advice.accept(enough_runs=len(runs) >= len(self._goldens), has_rivals=self._saver.has_rivals)
+    def _with_offer(self, result: Result, runs: Sequence[Run], offer: Offer) -> Result:
+        if result.verdict == "diverged" and not result.advice:
+            is_empty = not (self._contract.allow_empty or any(run.commits for run in runs))
+            hints = self._judge.noise_hint(result, "--replay-gate=statistical")
+            hints += self._advice.remedy("allow_empty") * is_empty
+            result = replace(result, advice=self._advice.remedy("keep_rule") if result.broken_rule else hints)
+        if not unfit(runs, self._contract, result.broken_rule):
+            result = self._advice.offered(result, offer)
         if result.verdict == "same" and self._was_stale:
-            return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted. {accept[0]}"))
-        if result.verdict != "diverged" or result.advice:
-            return result
-        if result.broken_rule:
-            return replace(result, advice=self._advice.remedy("keep_rule"))
-        is_empty = not (self._contract.allow_empty or any(run.commits for run in runs))
-        hint = self._judge.noise_hint(result, "--replay-gate=statistical")
-        return replace(result, advice=hint + self._advice.remedy("allow_empty") * is_empty + accept)
+            how = f". If this is the behaviour you want: {result.accept}" if result.accept else ""
+            return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted{how}"))
+        return result
 
     def _make_golden(self, runs: list[Run], result: Result) -> Result:
         return self._saver.golden(runs, result, len(self._goldens))

@@ -120,14 +120,43 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
+class Fact:
+    """Something in which two runs may differ: in anything, or in a commit's count, a field, its rows or the order."""
+
+    kind: Literal["run", "count", "field", "rows", "order"]
+    commit: str | None = None
+    path: str | None = None
+
+    def __str__(self) -> str:
+        return {
+            "run": "the run as a whole",
+            "count": f"the number of {self.commit} commits",
+            "field": f"{self.commit}.{self.path}" if self.path else str(self.commit),
+            "rows": f"which rows of {self.commit} change",
+            "order": "the order of its commits",
+        }[self.kind]
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """A fact in which most of the candidate's `runs` are unlike most golden runs, or all where it is `steady`."""
+
+    fact: Fact
+    runs: Int
+    steady: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """What the statistical gate saw of one test. `sample` holds the runs that count for the suite."""
 
     sample: Sample
     horizon: Int
     p_value: Float | None = None  # of the test's own check, where it got as far as the horizon
-    limit: Literal["runs", "noise"] | None = None  # why its own check could not fail, though every run differed
+    limit: Literal["runs", "noise"] | None = None  # why its own check could miss a change in every run
     cut_short: bool = False  # the stored runs ended while its own check could still have failed
+    noisy: tuple[Fact, ...] = ()  # those that vary too much in the golden to be followed
+    is_blind: bool = False  # its own check could follow none, or was allowed too few runs, in a live comparison
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +214,7 @@ class Result:
     verdict: Verdict
     runs: Int = 0
     diverged_runs: Int = 0
+    golden_runs: Int = 0
     golden_models: tuple[str, ...] = ()
     candidate_models: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
@@ -197,12 +227,16 @@ class Result:
     candidate_effort: Effort | None = None
     seen: Seen = Seen()
     evidence: Evidence | None = None
+    suspects: tuple[Suspect, ...] = ()  # the strongest first
+    runs_to_settle: Int = 0  # on both models, for a test that passes with suspects
+    fresh_goldens: Int = 0  # runs that were bought from the golden's model
     diagnosis: Diagnosis | None = None
     audit: Audit | None = None
     more_effort: tuple[str, ...] = ()  # what the candidate needed clearly more of, to reach the same commits
     message: str = ""
     advice: tuple[str, ...] = ()
     accept: str | None = None  # the command that makes the runs that were judged the golden
+    stored: str | None = None  # the digest of their file, where that may become the golden as it is
     notes: tuple[str, ...] = ()
     expected: bool = False  # a failure that the test is marked to expect
     touched: bool | None = None  # whether the swap applied to any request, where there is a swap

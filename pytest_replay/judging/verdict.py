@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 
 from pytest_replay.cassette.events import Reject, Run
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.prose import Prose
+from pytest_replay.contract.paths import Tolerances
+from pytest_replay.contract.prose import Judge, Prose
+from pytest_replay.contract.tolerances import Ignore
 from pytest_replay.judging.diff.run_diff import RunDiff, compare_run
 from pytest_replay.judging.effort import effort, more_effort
 from pytest_replay.judging.explain.alignment import aligned
 from pytest_replay.judging.explain.departure import call_text, departure
+from pytest_replay.judging.explain.distinct import distinct, fact_of
 from pytest_replay.judging.gates.base import Gate
 from pytest_replay.judging.notes import marker_notes
-from pytest_replay.judging.result import RUNAWAY, Alignment, Difference, Result
+from pytest_replay.judging.result import RUNAWAY, Alignment, Difference, Fact, Result
 from pytest_replay.judging.rule_checks import broken_rules, by_event
 from pytest_replay.judging.stored_runs import as_watched
 
@@ -67,42 +70,89 @@ def doubts_in(runs: Sequence[Run]) -> list[str]:
 
 
 def explained(
-    result: Result, goldens: Sequence[Run], counted: Sequence[Checked], contract: Contract, *, replayed: bool = False
+    result: Result,
+    goldens: Sequence[Run],
+    counted: Sequence[Checked],
+    contract: Contract,
+    *,
+    noisy: Sequence[Fact] = (),
+    replayed: bool = False,
 ) -> Result:
-    """`result` with the evidence for its verdict. Runs `replayed` from the goldens are shown only if they fail."""
-    candidates, shown = [each.run for each in counted], _most_telling(counted)
-    run, diff = shown.run, shown.diff
+    """`result` with the evidence for its verdict. Runs `replayed` from the goldens are shown only if they fail.
+
+    It has the differences of every run, and the steps of the most telling one. `noisy` facts tell least.
+    """
+    candidates, shown = [each.run for each in counted], _most_telling(counted, noisy)
     result = replace(
         result,
+        golden_runs=len(goldens),
         golden_models=models_of(goldens),
         candidate_models=models_of(candidates),
         golden_effort=effort(goldens),
         candidate_effort=effort(candidates),
         more_effort=more_effort(goldens, candidates) if result.verdict == "same" else (),
-        events=diff.events,
-        rejects=reject_lines(run),
+        events=shown.diff.events,
+        rejects=reject_lines(shown.run),
         notes=(*result.notes, *marker_notes([*goldens, *candidates], contract)),
     )
-    if run.failure and not run.events:  # it never began, so it left the golden nowhere
-        return replace(result, differences=())
+    if _began(shown.run):
+        is_aligned = not (replayed and result.passed)
+        result = _with_steps(result, goldens, candidates, shown, _past_noise(contract, shown, noisy), is_aligned)
+    by_run = [[*each.broken, *_shown_differences(each, contract)] if _began(each.run) else [] for each in counted]
+    events = (event for each in (shown, *counted) if _began(each.run) for event in each.diff.differing)
+    return replace(
+        result,
+        differences=distinct(by_run, result.suspects),
+        differing_events=tuple(dict.fromkeys(event for event in events if event is not None)),
+    )
+
+
+def _began(run: Run) -> bool:
+    """One that never did left the golden nowhere."""
+    return bool(run.events) or not run.failure
+
+
+def _with_steps(
+    result: Result, goldens: Sequence[Run], runs: Sequence[Run], shown: Checked, contract: Contract, is_aligned: bool
+) -> Result:
+    run, diff = shown.run, shown.diff
+    result = replace(result, differences=by_event([*shown.broken, *diff.differences]))
     if diff.differing:
         result = replace(
-            result,
-            differences=by_event([*result.differences, *diff.differences]),
-            differing_events=tuple(event for event in diff.differing if event is not None),
-            departure=departure(diff.nearest, run, contract, next(iter(diff.differing)), apart=True),
+            result, departure=departure(diff.nearest, run, contract, next(iter(diff.differing)), apart=True)
         )
-    if replayed and result.passed:
+    if not is_aligned:
         return result
     golden = diff.nearest if diff.differing else _matched(goldens, run, contract)
-    numbers = _number(golden, goldens), len(goldens), _number(run, candidates)
+    numbers = _number(golden, goldens), len(goldens), _number(run, runs)
     result = replace(result, alignment=Alignment(aligned(golden, run, result), *numbers))
     return stopped(result, goldens, run, contract) if (run.failure or "").startswith(RUNAWAY) else result
 
 
-def _most_telling(counted: Sequence[Checked]) -> Checked:
+def _shown_differences(checked: Checked, contract: Contract) -> list[Difference]:
+    """With the texts that no judge was asked about, as the run differed anyway. Accepting it takes them too."""
+    found = checked.diff.differences
+    if not (found and contract.tolerances.of(Judge)):
+        return found
+    again = compare_run([checked.diff.nearest], checked.run, contract.unasked(), every_field=True).differences
+    return [*found, *(each for each in again if each.event in checked.diff.differing and each not in found)]
+
+
+def _is_only_noise(checked: Checked, noisy: Sequence[Fact]) -> bool:
+    return all(fact_of(each) in noisy for found in checked.diff.differing.values() for each in found)
+
+
+def _past_noise(contract: Contract, shown: Checked, noisy: Sequence[Fact]) -> Contract:
+    """One that ignores the fields that always vary, where the run differs in more than those."""
+    paths = [(str(fact.commit), *fact.path.split(".")) for fact in noisy if fact.path]
+    if not paths or _is_only_noise(shown, noisy):
+        return contract
+    return replace(contract, tolerances=Tolerances(contract.tolerances.by_path | dict.fromkeys(paths, Ignore())))
+
+
+def _most_telling(counted: Sequence[Checked], noisy: Sequence[Fact]) -> Checked:
     """The first run that failed, else that broke a rule, else that differs beyond what is allowed, else at all."""
-    return min(counted, key=lambda c: (not c.run.failure, not c.broken, not c.departs, not c.diff.differing))
+    return min(counted, key=lambda c: (not c.run.failure, not c.broken, not c.departs, _is_only_noise(c, noisy)))
 
 
 def stopped(result: Result, goldens: Sequence[Run], run: Run, contract: Contract) -> Result:

@@ -34,7 +34,6 @@ class TestLog:
     reports: list[pytest.TestReport] = field(default_factory=list)  # of the last run
     raised: str | None = None  # by the last live run, scrubbed
     call_seconds: float = 0
-    is_diagnosing: bool = False
     secrets: ReportScrubber = field(default_factory=ReportScrubber)
 
 
@@ -57,6 +56,7 @@ class Executor:
     def execute(self, trace: TestLog, setup: Setup) -> Captured:
         """Raises Skipped where there is nothing to judge."""
         self._interrupts.check()
+        trace = replace(trace) if setup.is_aside else trace
         if setup.calls_out:
             self._hub.count(Spending(runs=1))
         running = self._guarded(trace, setup)
@@ -138,7 +138,7 @@ class Executor:
         if call.excinfo and (report.failed or (call.when == "call" and hasattr(report, "wasxfail"))):
             running.failure = running.failure or call.excinfo.exconly(tryshort=True)
             is_stale = any(problem.kind == "stale" for problem in running.session.recorder.problems)
-            if running.trace.is_diagnosing or (is_stale and self._goes_live):
+            if running.session.setup.is_aside or (is_stale and self._goes_live):
                 call.excinfo = None  # this run is not the one reported, so --pdb is not to stop in it
         return report
 

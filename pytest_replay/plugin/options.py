@@ -18,7 +18,7 @@ _INI_TEXT = {
     "replay_budget": "default for --replay-budget",
     "replay_gate": "default for --replay-gate",
     "replay_max_excess": "the excess over the golden's noise that the statistical gate lets a suite have; default: 0",
-    "replay_max_runs": "the most runs that the statistical gate makes of a test that differs; default: 20",
+    "replay_max_runs": "the most runs that a gate makes of a test that differs, on each model; default: 20",
 }
 _INI_LISTS = {
     "replay_passthrough": "hosts (host or host:port, with wildcards) whose traffic is sent and not stored",
@@ -41,6 +41,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "api_base": {"metavar": "URL", "help": "where litellm sends a provider/name candidate"},
     "accept": {"action": "store_true", "help": "make this run's behaviour the golden"},
+    "seen": {"metavar": "DIGEST", "help": "with --replay-from, accept only the runs that a report showed"},
     "runs": {"metavar": "N", "help": "live runs for each test, recorded or compared"},
     "gate": {
         "choices": GATES,

@@ -92,14 +92,11 @@ class Runner:
         except Skipped:
             self._hub.count_skip(test.candidate.name)
             return None
-        judged, trace.is_diagnosing = trace.reports, True
         try:
-            result = trial.diagnosed(result)
+            return trial.diagnosed(result)
         except KeyboardInterrupt:
             self._hub.add(result)
             raise
-        trace.reports = judged  # the traceback to show is that of the run that failed
-        return result
 
     def _handed_in(self, trace: TestLog, result: Result, reports: _Reports) -> Result:
         """The result goes to the hub, and not with pytest's reports, which other plugins store."""

@@ -105,6 +105,7 @@ def _settings(given: _Given, books: Books) -> Settings:
         diagnose=option["diagnose"],
         audit=option["audit"],
         shard=_shard(option["shard"]),
+        seen=option["seen"],
     )
 
 
@@ -121,6 +122,8 @@ def _mode(option: dict[str, Any]) -> Mode:
     if option["diagnose"] and (mode in ("record", "rerecord", "from") or option["accept"]):
         other = "accept" if option["accept"] else mode
         raise ReplayError(f"--replay-diagnose reruns a comparison's failures live, so leave out --replay-{other}")
+    if option["seen"] is not None and not (mode == "from" and option["accept"]):
+        raise ReplayError("--replay-seen names stored runs to accept, so it needs --replay-from and --replay-accept")
     if option["audit"] and (mode != "offline" or option["accept"]):
         raise ReplayError("--replay-audit examines the goldens offline; run it with no mode, swap or --replay-accept")
     return cast(Mode, mode)

@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 import pytest
 
 from pytest_replay.cassette.files import shown
+from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import Settings
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import plural
@@ -13,13 +14,14 @@ from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, 
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.hub import Hub
 from pytest_replay.plugin.progress import Progress
+from pytest_replay.report.accepting import folder_name
 from pytest_replay.report.advice import suite_advice
 from pytest_replay.report.files import write_report
 from pytest_replay.report.junit import properties_of_suite
 from pytest_replay.report.statistics import gate_lines
 from pytest_replay.report.terminal.audit import audit_lines
 from pytest_replay.report.terminal.header import header_lines
-from pytest_replay.report.terminal.results import summary_lines
+from pytest_replay.report.terminal.results import suite_advice_lines, summary_lines
 from pytest_replay.report.text import safe
 
 SUITE_ITEM = "replay::suite"
@@ -90,13 +92,14 @@ class Suite:
                 shard=settings.shard and Shard(*settings.shard, self._hub.whole_suite or ""),
                 skipped=self._hub.skipped,
                 other_failures=self._other_failures,
-                advice={
-                    candidate.name: suite_advice(settings, candidate, self._selection)
-                    for candidate in settings.candidates
-                    if settings.has_candidate_runs
-                },
+                advice={each.name: self._advice(each) for each in settings.candidates if settings.has_candidate_runs},
+                folder=folder_name(settings.here, settings.root),
             )
         return self._outcome
+
+    def _advice(self, candidate: Candidate) -> list[str]:
+        results = [result for result in self._results if result.candidate == candidate.name]
+        return suite_advice(self._settings, candidate, self._selection, results)
 
     def pytest_report_header(self) -> list[str]:
         return header_lines(self._settings)
@@ -122,8 +125,8 @@ class Suite:
 
     def _failure_text(self, outcome: CandidateOutcome) -> str:
         lines = [*gate_lines(outcome)] or [str(outcome.failure)]
-        if outcome.figures:
-            lines += ["What to do:", *(f"  {line}" for line in outcome.advice)]
+        if outcome.fails_gate:
+            lines += ["What to do:", *(f"  {line}" for line in suite_advice_lines(outcome))]
         return "\n".join(map(safe, lines))
 
     @pytest.hookimpl(tryfirst=True)  # before the JUnit file is written

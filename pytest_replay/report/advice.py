@@ -1,14 +1,18 @@
 """The commands that a failure ends with."""
 
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_replay.cassette import files
-from pytest_replay.engine.advice import Remedy
+from pytest_replay.engine.advice import Offer, Remedy
 from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import Marked, Settings
-from pytest_replay.engine.store.stored import DEFAULT_FOLDER
+from pytest_replay.engine.store.stored import DEFAULT_FOLDER, seen_digest
+from pytest_replay.formats.wording import plural
+from pytest_replay.judging.result import Result
+from pytest_replay.report.accepting import WANTED, accept_command, fewer_runs_line, with_accept
 
-_WANTED = "If this is the behaviour you want"
 _ENOUGH_GOLDENS = 5
 # `pytest` is the command that selects the test, and `again` the one that repeats this run of it.
 _REMEDIES: dict[Remedy, str] = {
@@ -21,7 +25,7 @@ _REMEDIES: dict[Remedy, str] = {
     "fill_in": "To add that to the golden, offline: {pytest} --replay-accept",
     "compare_live": "To store a live comparison: {pytest} {swap}",
     "accept_offline": (
-        "The model's replies are the golden's, so the code changed. " + _WANTED + ": {pytest} --replay-accept"
+        "The model's replies are the golden's, so the code changed. " + WANTED + ": {pytest} --replay-accept"
     ),
     "accept_unplayed": "If it is meant to do without, this updates the golden offline: {pytest} --replay-accept",
     "allow_empty": (
@@ -68,29 +72,45 @@ class PytestAdvice:
             return (f"To run it live and accept that: {self._pytest('--replay-changed', '--replay-accept')}",)
         return (f"To see whether this changes the commits: {self._pytest('--replay-changed')}",)
 
-    def accept(self, *, enough_runs: bool, has_rivals: bool) -> tuple[str, ...]:
+    def offered(self, result: Result, offer: Offer) -> Result:
         settings, test = self._settings, self._test
-        if settings.source or not enough_runs:
-            fewer = ["--replay-runs=1"] * bool(settings.source and not enough_runs)
-            return (f"{_WANTED}: {self._same_run('--replay-accept', *fewer)}",)
-        folder = settings.shown(settings.out)
-        others = len(settings.candidates) > 1 or has_rivals
-        arguments = [
-            test.id,
-            *[f"--candidate={test.candidate.name}"] * others,
-            *[f"--from={folder}"] * (folder != DEFAULT_FOLDER),
-        ]
-        return (f"{_WANTED}: {shlex.join(['pytest-replay', 'accept', *arguments])}",)
+        if offer.replayed_against:
+            seen = seen_digest([offer.digest, offer.replayed_against])
+            which = [f"--replay-model={test.candidate.name}"] * (len(settings.candidates) > 1)
+            arguments = [*test.candidate.arguments, *which, "--replay-accept", f"--replay-runs={result.runs}"]
+            command = self._pytest(*arguments, f"--replay-seen={seen}")
+        else:
+            result = replace(result, stored=offer.digest)
+            rivals = offer.has_rivals or len(settings.candidates) > 1 or settings.source
+            command = accept_command([result], [test.id], test.candidate.name if rivals else None, _store(settings))
+        runs = f"--replay-runs={result.golden_runs}"
+        return with_accept(result, command, None if settings.source else self._same_run(runs))
 
 
-def suite_advice(settings: Settings, candidate: Candidate, tests: list[str]) -> list[str]:
-    """For a suite that the statistical gate failed."""
-    folder = files.shown(settings.source or settings.out / files.portable_name(candidate.name))
+def _store(settings: Settings) -> str | None:
+    """The folder of the stored runs, unless it is the one that the command would find."""
+    folder = settings.shown(settings.source or settings.out)
+    return None if folder == DEFAULT_FOLDER else folder
+
+
+def suite_advice(settings: Settings, candidate: Candidate, tests: list[str], results: Sequence[Result]) -> list[str]:
+    """For a suite that the statistical gate failed. `tests` are the arguments that selected it."""
+    own = settings.source or settings.out / files.portable_name(candidate.name)
     which = [f"--replay-model={candidate.name}"] * bool(settings.source and len(settings.candidates) > 1)
-    base = [f"--replay-api-base={settings.shown_api_base}"] * bool(settings.shown_api_base)
     # A marker that chose the gate would win over the option.
     how = "--replay-gate=strict" if settings.gate.name == "statistical" else "--replay-report=differences.json"
-    look = shlex.join(["pytest", *tests, f"--replay-from={folder}", *which, how])
-    accept = shlex.join(["pytest", *tests, *candidate.arguments, *base, "--replay-accept"])
-    # Stored runs are too few to replace a golden of several.
-    return [f"To see each difference, offline: {look}", *[f"{_WANTED}: {accept}"] * (not settings.source)]
+    look = shlex.join(["pytest", *tests, f"--replay-from={files.shown(own)}", *which, how])
+    lines = [f"To see each difference, offline: {look}"]
+    if not (stored := [result for result in results if result.stored]):
+        return lines
+    if few := [result.golden_runs for result in stored if result.runs < result.golden_runs]:
+        base = [f"--replay-api-base={settings.shown_api_base}"] * bool(settings.shown_api_base)
+        more = ["pytest", *tests, *candidate.arguments, *base, f"--replay-runs={max(few)}"]
+        more += ["--replay-gate=statistical"] * (settings.gate.name == "statistical")
+        said = f"The candidate has fewer runs than the golden in {plural(len(few), 'test')}"
+        lines.append(fewer_runs_line(said, None if settings.source else shlex.join(more)))
+    there = {
+        header.test for _, header in files.find(own) if header.candidate and header.candidate.name == candidate.name
+    }
+    named = [] if there == {result.id for result in stored} and not settings.shard else sorted(r.id for r in stored)
+    return [*lines, f"{WANTED}: {accept_command(stored, named, candidate.name, _store(settings))}"]

@@ -41,6 +41,8 @@ def _faults(result: Result) -> Iterator[str]:
             yield "'sample' does not hold the distances between its runs"
         if evidence.p_value is not None and not (evidence.p_value == 0 or 1e-300 < evidence.p_value <= 1):
             yield "'p_value' is not from 0 to 1"
+    if not all(0 <= each.runs <= result.runs > 0 for each in result.suspects):
+        yield "one of its 'suspects' counts runs that it does not have"
     if result.alignment and not all(row.golden or row.candidate or row.left_out for row in result.alignment.rows):
         yield "'alignment' has an empty row"
     if not all(map(_is_complete, result.differences)):
@@ -49,8 +51,8 @@ def _faults(result: Result) -> Iterator[str]:
 
 def _is_whole(sample: Sample) -> bool:
     size = len(sample.distances)
-    rows = (len(row) == size and all(0 <= each <= 1 for each in row) for row in sample.distances)
-    return 2 <= sample.goldens < size and all(rows)
+    rows = (len(row) == size and all(0 <= each <= 1 for each in row) for matrix in sample.matrices for row in matrix)
+    return 2 <= sample.goldens < size and all(len(matrix) == size for matrix in sample.facts) and all(rows)
 
 
 def _is_complete(difference: Difference) -> bool:

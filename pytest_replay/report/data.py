@@ -28,6 +28,8 @@ def report_data(outcome: Outcome) -> dict[str, Json]:
     scrub = Scrubber(os.environ).text
     for each in (*data["candidates"], *data["tests"]):
         each["advice"] = [*map(scrub, each["advice"])]
+        if command := each.get("accept"):
+            each["accept"] = scrub(command)
         if diagnosis := each.get("diagnosis"):
             diagnosis["advice"] = scrub(diagnosis["advice"])
     return data
@@ -88,6 +90,8 @@ def _candidate(candidate: CandidateOutcome, outcome: Outcome) -> dict[str, Json]
         "interval": figures and list(figures.interval),
         "p_value": figures and figures.p_value,
         "steady_p_value": figures and figures.steady_p_value,
+        "bound": figures and figures.bound,
+        "suspects": [result.id for result in candidate.suspects],
         "horizon": max(horizons, default=None),
         "message": candidate.failure or candidate.unfinished,
         "unfinished": candidate.unfinished,

@@ -1,28 +1,41 @@
 """The report for a pull-request comment or a job summary: the worst first, and as much as fits."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from pytest_replay.formats.values import Json
 from pytest_replay.formats.wording import cut, plural
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
 from pytest_replay.judging.result import WORST_FIRST, Effort, Result
+from pytest_replay.report.accepting import withheld
 from pytest_replay.report.data import outcome_from
 from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
 from pytest_replay.report.markdown_text import code, folded, row, sentence
-from pytest_replay.report.statistics import gate_lines, p_text
-from pytest_replay.report.terminal.results import difference_text, failure_text, note_lines
+from pytest_replay.report.statistics import gate_lines, p_text, suspect_lines
+from pytest_replay.report.terminal.differences import difference_text, is_all_shown
+from pytest_replay.report.terminal.results import failure_text, note_lines
 from pytest_replay.report.text import places_of, seconds_text, short_name, tally
 
 # A comment may have 65,536 characters and a job summary 1 MiB. The rest is room for a workflow's own lines.
 MOST_BYTES = 60_000
 _MOST_GROUPS, _MOST_LINES, _WIDTH = 15, 30, 240
+_MOST_OF_A_TEST = 10_000
 _SIGNS = {"fails": "❌", "passes": "✅"}
 _CUT = "\n**Cut to fit: {} not shown.** An HTML or JSON report has them all.\n"
 
 
 def render(data: dict[str, Json]) -> str:
     outcome = outcome_from(data)
+    page, is_whole = _page(outcome)
+    if is_whole or not any(each.fails_gate for each in outcome.candidates):
+        return page
+    cautious = (replace(each, advice=tuple(withheld(each.advice))) for each in outcome.candidates)
+    return _page(replace(outcome, candidates=tuple(cautious)))[0]
+
+
+def _page(outcome: Outcome) -> tuple[str, bool]:
+    """And whether it shows every difference."""
     candidates = sorted(outcome.candidates, key=lambda each: (not each.diverged, each.passed))
     tests = _worst_first(outcome.results)
     pieces = [*_verdicts(candidates, outcome), *_causes(candidates), *_gates(candidates), *_notes(outcome.results)]
@@ -33,8 +46,8 @@ def render(data: dict[str, Json]) -> str:
     for count, piece in enumerate(pieces):
         room -= len(piece.encode())
         if room < 0:
-            return "".join(pieces[:count]) + _CUT.format(plural(min(len(pieces) - count, len(tests)), "test"))
-    return "".join(pieces)
+            return "".join(pieces[:count]) + _CUT.format(plural(min(len(pieces) - count, len(tests)), "test")), False
+    return "".join(pieces), all(map(_fits, tests))
 
 
 def _verdicts(candidates: Sequence[CandidateOutcome], outcome: Outcome) -> Iterator[str]:
@@ -46,7 +59,8 @@ def _verdicts(candidates: Sequence[CandidateOutcome], outcome: Outcome) -> Itera
         if each.unfinished and each.diverged:
             yield f"It is also unfinished: {sentence(cut(each.unfinished, 2 * _WIDTH))}\n"
         if each.fails_gate and each.advice:
-            yield folded("What to do about", cut(each.name), _bounded(list(each.advice)), is_open=True)
+            lines = [line if len(line) < _MOST_OF_A_TEST else withheld([line])[0] for line in each.advice]
+            yield folded("What to do about", cut(each.name), [cut(x, _MOST_OF_A_TEST) for x in lines], is_open=True)
     statistical = any(each.figures for each in candidates)
     figures = ["noise", "excess"] if statistical else []
     yield _heading(["candidate", "tests", *figures, "cost", "tokens", "model time"])
@@ -54,6 +68,8 @@ def _verdicts(candidates: Sequence[CandidateOutcome], outcome: Outcome) -> Itera
         tests = tally(each.verdicts.items()) or "none"
         yield row([_name(each.name), tests, *(_figures(each) if statistical else ()), *_efforts(*each.efforts)])
     yield "\nCost, tokens and time are golden → candidate, for one run of each test.\n"
+    if folders := dict.fromkeys(each.folder for each in candidates if each.folder):
+        yield f"Commands are to be typed in {', '.join(map(_name, folders))}.\n"
 
 
 def _figures(candidate: CandidateOutcome) -> list[str]:
@@ -97,11 +113,13 @@ def _gates(candidates: Sequence[CandidateOutcome]) -> Iterator[str]:
     for each in candidates:
         if lines := list(gate_lines(each))[1:]:
             yield folded("The statistical gate on", cut(each.name), _bounded(lines))
+        elif lines := list(suspect_lines(each)):
+            yield folded("Suspects with", cut(each.name), _bounded(lines), is_open=True)
 
 
 def _notes(results: Sequence[Result]) -> Iterator[str]:
     """The notes of tests that get no section of their own. One may say that something was not compared."""
-    unlisted = (result for result in results if result.verdict not in WORST_FIRST)
+    unlisted = (result for result in results if not _is_listed(result))
     if lines := note_lines((result, note) for result in unlisted for note in result.notes):
         yield folded("Notes on", "tests that passed", _bounded(lines), is_open=True)
 
@@ -114,11 +132,19 @@ def _worst_first(results: Sequence[Result]) -> list[Result]:
         cause = (result.candidate, result.verdict, *sorted(places_of(result)))
         repeats = cause in seen
         seen.add(cause)
-        worst = (result.expected, WORST_FIRST.index(result.verdict), not result.broken_rule)
+        worst = (result.expected, (*WORST_FIRST, result.verdict).index(result.verdict), not result.broken_rule)
         excess = result.evidence.sample.excess if result.evidence else 1
         return *worst, -excess, repeats, -len(result.differences)
 
-    return sorted((result for result in results if result.verdict in WORST_FIRST), key=rank)
+    return sorted(filter(_is_listed, results), key=rank)
+
+
+def _is_listed(result: Result) -> bool:
+    return result.verdict in WORST_FIRST or bool(result.differences)
+
+
+def _fits(result: Result) -> bool:
+    return is_all_shown(result) and len(failure_text(result)) <= _MOST_OF_A_TEST
 
 
 def _test(result: Result, several: bool, is_open: bool) -> str:
@@ -126,7 +152,10 @@ def _test(result: Result, several: bool, is_open: bool) -> str:
     name = cut(result.id, _WIDTH)
     if several:
         name += f" with {cut(result.candidate)}"
-    return folded(label, name, _bounded(failure_text(result).split("\n")), is_open)
+    if _fits(result):
+        return folded(label, name, failure_text(result).split("\n"), is_open)
+    text = failure_text(replace(result, advice=tuple(withheld(result.advice))))
+    return folded(label, name, _bounded(text.split("\n")), is_open)
 
 
 def _bounded(lines: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_replay.cassette import files
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import listed
-from pytest_replay.judging.gates.statistical import horizon
+from pytest_replay.judging.gates.looks import TESTS_LEVEL
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, checked
 from pytest_replay.judging.result import Result
 from pytest_replay.report.damage import damage
@@ -70,7 +70,8 @@ def _candidate(name: str, parts: Mapping[str, Outcome]) -> CandidateOutcome:
         unfinished=unfinished,
         skipped=sum(share.skipped for share in shares.values()),
         other_failures=sum(share.other_failures for share in shares.values()),
-        advice=next(filter(None, (share.advice for share in shares.values())), ()),
+        advice=tuple(dict.fromkeys(line for share in shares.values() for line in share.advice)),
+        folder=next(filter(None, (share.folder for share in shares.values())), None),
     )
 
 
@@ -93,5 +94,5 @@ def _with_small_part_note(result: Result, peers: int) -> Result:
     evidence = result.evidence
     if result.verdict != "diverged" or not (evidence and evidence.p_value) or _SMALLER_PART in result.notes:
         return result
-    too_few = result.runs < horizon(evidence.sample.goldens, peers)
+    too_few = evidence.p_value > TESTS_LEVEL / peers
     return replace(result, notes=(*result.notes, _SMALLER_PART)) if too_few else result

@@ -1,9 +1,11 @@
 """The statistical gate's findings, for a reader who knows no statistics."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pytest_replay.formats.wording import cut, listed, plural
-from pytest_replay.judging.gates.statistical import STEADY_LEVEL, SUITE_LEVEL, Figures
+from pytest_replay.judging.gates.figures import Figures
+from pytest_replay.judging.gates.looks import STEADY_LEVEL, SUITE_LEVEL
 from pytest_replay.judging.gates.suite import CandidateOutcome
 from pytest_replay.judging.result import Evidence, Result
 from pytest_replay.report.decisions import decided
@@ -18,6 +20,7 @@ def gate_lines(candidate: CandidateOutcome) -> Iterator[str]:
         return
     yield str(decided(candidate))
     yield from _figure_lines(figures)
+    yield from suspect_lines(candidate)
     yield from _worst_test_lines(_measured(candidate))
     yield "What this run could not see:"
     yield from (f"  {line}" for line in blind_spots(candidate, figures))
@@ -29,12 +32,41 @@ def _measured(candidate: CandidateOutcome) -> list[tuple[Result, Evidence]]:
 
 def beyond_noise_line(result: Result) -> Iterator[str]:
     """Why a test's own check failed it."""
-    evidence = result.evidence
-    if evidence and evidence.p_value and result.verdict == "diverged":
-        noise, runs = evidence.sample.noise, f"its {evidence.sample.goldens} golden runs"
+    evidence, facts = result.evidence, listed([str(each.fact) for each in result.suspects])
+    runs = f"its {result.golden_runs or (evidence and evidence.sample.goldens)} golden runs"
+    fresh = f" (with {plural(result.fresh_goldens, 'fresh golden run')})" if result.fresh_goldens else ""
+    if result.verdict != "diverged" or not (facts or (evidence and evidence.p_value)):
+        return
+    if facts:
+        golden = f"{runs} {'all' if all(each.steady for each in result.suspects) else 'mostly'} agree on {facts}"
+    else:
+        noise = evidence.sample.noise if evidence else 0
         golden = f"{runs} differ among themselves by {_share(noise)}" if noise else f"{runs} all agree"
+    if not evidence:
+        yield f"more than noise{fresh}: {golden}, and the candidate has settled on what only the others do"
+    elif evidence.p_value:
         tries = round(1 / evidence.p_value)
-        yield f"more than noise: {golden}, and chance alone gives this about once in {tries:,} tries"
+        yield f"more than noise: {golden}, and chance alone gives this about once in {tries:,} tries{fresh}"
+
+
+def suspect_lines(candidate: CandidateOutcome) -> Iterator[str]:
+    """The tests that passed though a fact seems to have changed, and those facts."""
+    if tests := candidate.suspects:
+        yield "Suspects, which more runs could settle, the strongest first:"
+    for result in tests[: 2 * _MOST_TESTS]:
+        yield f"  {short_name(result)}: {suspects_text(result)}"
+    if rest := tests[2 * _MOST_TESTS :]:
+        yield f"  and {len(rest)} more; a JSON report lists them all"
+    facts = Counter(str(each.fact) for result in tests for each in result.suspects)
+    if shared := [f"{fact} in {count} tests" for fact, count in facts.most_common() if count > 1]:
+        yield f"  most often: {listed(shared)}"
+
+
+def suspects_text(result: Result) -> str:
+    first = result.suspects[0]
+    facts = listed([str(each.fact) for each in result.suspects], 2)
+    golden = "every golden run" if first.steady else "most golden runs"
+    return f"{first.runs} of {plural(result.runs, 'run')} left {golden}, in {facts}"
 
 
 def _figure_lines(figures: Figures) -> Iterator[str]:
@@ -48,17 +80,17 @@ def _figure_lines(figures: Figures) -> Iterator[str]:
         ("", "", _chance(figures.p_value, SUITE_LEVEL)),
     ]
     if shows_steady(figures):
-        which = f"the excess in the {plural(figures.steady, 'test')} whose golden runs all agree"
+        which = f"how often a run breaks a fact that the golden runs agree on, over {plural(figures.steady, 'test')}"
         rows += [
-            ("steady", _points(figures.steady_excess), which),
+            ("steady", _share(figures.steady_broken), which),
             ("", "", _chance(figures.steady_p_value, STEADY_LEVEL)),
         ]
     return (f"  {name:<9} {value:>7}  {meaning}" for name, value, meaning in rows)
 
 
 def shows_steady(figures: Figures) -> bool:
-    """Whether the check on the steady tests adds anything to the check on all tests."""
-    return figures.steady > 0 and (figures.steady < figures.tests or figures.steady_fails > figures.suite_fails)
+    """Whether the check on steady facts adds anything to the check on all tests."""
+    return figures.steady > 0 and (figures.noise > 0 or figures.steady_fails > figures.suite_fails)
 
 
 def p_text(p: float) -> str:
@@ -89,24 +121,20 @@ def blind_spots(candidate: CandidateOutcome, figures: Figures) -> Iterator[str]:
     tests, passes = _measured(candidate), not candidate.fails_gate
     if passes and figures.too_small:
         yield "The suite is too small or too noisy to fail as a whole. More tests, or more runs of each, would help."
-    elif passes and figures.interval[1] > 0:
-        yield f"An excess of up to {_points(figures.interval[1])} is not ruled out. More tests would narrow that."
+    elif passes and figures.bound > 0:
+        yield f"An excess of up to {_points(figures.bound)} is not ruled out. More tests would narrow that."
     elif passes:
         yield "The candidate keeps to what the golden runs do, but may prefer the worst of that."
-    if horizons := sorted({each.horizon for _, each in tests if not each.limit}):
-        runs = " to ".join(map(str, dict.fromkeys([horizons[0], horizons[-1]])))
-        yield f"A rare fault: a test fails alone only if it differs in nearly all of {runs} runs (the horizon)."
+    if any(each.limit != "runs" for _, each in tests):
+        yield "A rare fault: a test fails alone only if one of its facts changes in nearly all of its runs."
     if names := [short_name(result) for result, each in tests if each.limit == "noise"]:
-        yield f"{plural(len(names), 'test')} too noisy to judge alone: {listed(names)}. Tolerances can calm a test."
+        yield f"{plural(len(names), 'test')} too noisy to judge alone: {listed(names)}. Only steadier facts count."
+    if facts := Counter(str(fact) for _, each in tests for fact in each.noisy).most_common():
+        yield f"Any change in what always varies: {listed([fact for fact, _ in facts])}. A tolerance can calm a field."
     if short := [each for _, each in tests if each.limit == "runs"]:
         yield (
             f"{plural(len(short), 'test')} with too few golden runs to judge alone: with {short[0].sample.goldens}, "
             f"the horizon is {short[0].horizon} runs, above replay_max_runs. Raise that, or record more."
-        )
-    if stored := [(short_name(result), each.horizon) for result, each in tests if each.cut_short]:
-        yield (
-            f"{plural(len(stored), 'test')} that might fail with {max(runs for _, runs in stored)} runs, "
-            f"where fewer are stored: {listed([name for name, _ in stored])}."
         )
 
 

@@ -120,10 +120,10 @@ def test_the_python_page_has_every_public_name():
 
 def test_the_cassette_page_has_every_line_type_and_field():
     listed = {row[0].strip("`"): names_in(row[2]) for row in rows(section("cassettes.md", "Lines"))}
-    assert listed.keys() == {*cassette_format._TYPES, "run", "part", "list", "end"}
+    assert listed.keys() == {*cassette_format._TYPES, "run", "fresh_golden_run", "part", "list", "end"}
     for name, cls in {**cassette_format._TYPES, "run": events.Run}.items():
         assert fields_of(cls) - {"event", "phase", "events"} <= listed[name], name
-    header = (fields_of(events.Cassette) - {"runs", "digest"}) | fields_of(events.Origin)
+    header = (fields_of(events.Cassette) - {"runs", "fresh_goldens", "digest"}) | fields_of(events.Origin)
     assert header <= names_in(section("cassettes.md", "The header"))
 
 

@@ -141,15 +141,15 @@ def test_a_test_that_the_swap_does_not_touch_is_unaffected_everywhere(project):
 def test_a_tolerance_that_is_a_function_is_not_taken_for_noise(project, provider):
     bodies = iter(range(10**6))
 
-    def script(amount):
+    def script(start):
         def turn(request):
             step = sum(message["role"] == "assistant" for message in request.json["messages"])
-            return [refund(amount), ("send_email", {"to": "ana", "body": str(next(bodies))}), "Done."][step]
+            return [refund(), ("send_email", {"to": "ana", "body": f"{start} {next(bodies)}"}), "Done."][step]
 
         return turn
 
-    provider.scripts.update(old=script(25.0), new=script(250.0))
-    write_test(project, marker(BOTH, "record_runs=5", 'tolerances={"*.body": lambda golden, candidate: True}'))
+    provider.scripts.update(old=script("Yes"), new=script("No"))
+    write_test(project, marker(BOTH, "record_runs=5", 'tolerances={"*.body": lambda old, new: old[0] == new[0]}'))
     project.record()
     project.pytest("--replay-model=new", "--replay-gate=statistical").expect("diverged")
     assert project.command("diff", "cassettes", ".replay", "--gate=statistical").says("cannot be told").status == 2

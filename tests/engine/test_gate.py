@@ -67,7 +67,7 @@ def test_noise_fails_the_strict_gate_which_points_to_the_one_that_passes_it(proj
 
     assert (outcome.status, judged(outcome)) == (0, {"a": ("unproven", 1), "b": ("same", 1), "c": ("same", 1)})
     assert outcome.report["candidates"][0].items() >= {"noise": 1 / 3, "excess": 0, "p_value": 1, "horizon": 6}.items()
-    outcome.says("A weak pass", "1 test too noisy to judge alone: test_ticket[a]", "issue_refund.amount")
+    outcome.says("points of excess, at 95%", "1 test too noisy to judge alone: test_ticket[a]", "issue_refund.amount")
 
 
 def test_only_a_test_that_keeps_differing_is_named_wherever_it_is_judged(project, provider):
@@ -109,7 +109,7 @@ def test_a_difference_spread_over_tests_fails_the_suite_as_an_item(project, prov
     project.ini()
     project.edit("test_suite.py", "record_runs=5", "record_runs=5, gate='statistical'")
     project.pytest("--replay-from=.replay").says("--replay-from=.replay --replay-report=differences.json")
-    project.follow(outcome).expect("recorded")
+    assert project.follow(outcome).says("accepted new for test_suite.py::test_ticket[d]").status == 0
 
 
 def test_a_suite_that_did_not_finish_is_no_pass(project, provider):
@@ -136,15 +136,26 @@ def test_the_marker_wins(project, provider, marker, options, expected):
     assert judged(project.pytest("--replay-model=new", *options)) == {"a": expected}
 
 
-def test_a_gate_that_could_not_have_failed_says_so(project, provider):
+def test_a_steady_fact_that_could_not_be_run_often_enough_is_an_error_unless_nothing_could_be_bought(project, provider):
     record(project, provider, "a")
     provider.scripts["new"] = amounts(a=[99])
     project.pytest("--replay-model=new").expect("diverged")
     stored = project.pytest("--replay-from=.replay", STATISTICAL)
-    stored.expect("unproven", "This pass says nothing", "might fail with 4 runs")
+    stored.expect("unproven", "Not settled", "issue_refund.amount in test_ticket[a]", "settle that in 4 runs")
+    assert "shipping" not in stored.text
 
-    limited = project.pytest("--replay-model=new", STATISTICAL, "-o", "replay_max_runs=3")
-    assert limited.expect("unproven", "This pass says nothing", "the horizon is 4 runs").only["runs"] == 1
+    limited = project.pytest("--replay-model=new", STATISTICAL, "-o", "replay_max_runs=2")
+    assert limited.expect("error", "Every run changed issue_refund.amount", "raise replay_max_runs").only["runs"] == 2
+    assert project.command("diff", "cassettes", ".replay", "--gate=statistical").says("Every run changed").status == 2
+    assert project.follow(limited).status == 0
+
+
+def test_a_suite_whose_gate_could_not_have_failed_is_no_pass(project, provider):
+    record(project, provider, "a", a=[1, 2, 3, 4, 5])
+    provider.scripts["new"] = amounts(a=[999])
+    outcome = project.pytest("--replay-model=new", STATISTICAL, "-o", "replay_max_runs=1")
+    [candidate] = outcome.says("No answer yet", "could not have failed").report["candidates"]
+    assert (outcome.status, candidate["passed"], candidate["diverged"]) == (1, False, False)
 
 
 def test_a_failed_assertion_in_a_rerun_and_a_golden_of_one_run_always_fail(project, provider):

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import re
+import shlex
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -204,7 +206,8 @@ def test_accepting_never_silently_leaves_fewer_runs(project, provider):
 
     assert project.command("accept", "--all").says("the golden has 3 runs and the candidate 1").status == 2
     project.pytest("--replay-from=.replay", "--replay-accept").expect("error", "the golden has 3 runs")
-    project.follow(outcome).expect("recorded")
+    more = re.search(r"and the candidate only 1, .*: pytest (.*)", outcome.text)[1]
+    assert project.follow(project.pytest(*shlex.split(more)).expect("diverged")).status == 0
     assert runs_in(project.cassettes()[0]) == 3
     project.pytest("--replay-rerecord").expect("recorded")
     assert runs_in(project.cassettes()[0]) == 3

@@ -58,7 +58,7 @@ def test_a_failure_shows_each_field_and_ends_with_the_command_that_accepts_it(pr
 
     assert outcome.only["differences"][0].items() >= {"golden": 25.0, "candidate": 250.0, "event": None}.items()
     assert "pytest_replay/" not in outcome.text
-    assert outcome.next_command() == ["pytest-replay", "accept", "test_shop.py::test_refund"]
+    assert outcome.next_command()[:-1] == ["pytest-replay", "accept", "test_shop.py::test_refund"]
     assert project.follow(outcome).status == 0
     project.pytest().expect("same")
     project.pytest("--replay-model=new").expect("same")

@@ -7,8 +7,12 @@ from fractions import Fraction
 
 import pytest
 
+from pytest_replay.judging.diff.facts import WHOLE
+from pytest_replay.judging.gates.base import Plan, StoredGoldens
+from pytest_replay.judging.gates.figures import figures_of
+from pytest_replay.judging.gates.looks import SECOND_LEVEL, STEADY_LEVEL, SUITE_LEVEL, TESTS_LEVEL, horizon, looks
 from pytest_replay.judging.gates.permutation import interval, p_value, suite_p_value
-from pytest_replay.judging.gates.statistical import STEADY_LEVEL, SUITE_LEVEL, TESTS_LEVEL, Tally, figures_of, horizon
+from pytest_replay.judging.gates.statistical import Tally
 from pytest_replay.judging.gates.suite import outcome_of
 from pytest_replay.judging.result import Result
 from pytest_replay.judging.sample import Sample
@@ -45,8 +49,9 @@ def share_at_least(values, bar):
     return pytest.approx(sum(value >= bar for value in values) / len(values))
 
 
-def run_to_end(golden, candidate, **limits):
-    tally, runs = Tally(golden, differ, **{"planned": 1, "tests": 1, "max_runs": 20, **limits}), iter(candidate)
+def run_to_end(golden, candidate, tests=1, max_runs=20, fresh=""):
+    plan, runs = Plan(1, 1, max_runs, tests), iter(candidate)
+    tally = Tally(golden, lambda a, b: {WHOLE: differ(a, b)}, plan, StoredGoldens(fresh, are_like_stored=True))
     made = 0
     while tally.wants_more:
         tally.add(run := next(runs), run in golden)
@@ -87,6 +92,60 @@ def test_drawn_labellings_and_rounded_sums_stay_close_to_exact():
     assert suite_p_value(samples) == pytest.approx(sum(each >= sums[0] for each in sums) / len(sums), abs=0.005)
 
 
+def facts_sample(rng, goldens, runs):
+    """Three facts, any of which makes two runs differ."""
+    facts = [sample(rng.choices(range(n), k=goldens), rng.choices(range(n + 1), k=runs)).distances for n in (1, 2, 3)]
+    whole = tuple(tuple(map(max, *rows)) for rows in zip(*facts, strict=True))
+    return Sample(goldens, whole, tuple(facts))
+
+
+def by_fact(each, **how):
+    """Each fact's excess under every labelling."""
+    return zip(*(enumerated(Sample(each.goldens, matrix), **how) for matrix in each.matrices), strict=True)
+
+
+def test_a_p_value_over_several_facts_is_never_below_that_of_every_labelling():
+    rng, exact = random.Random(6), 0
+    for _ in range(60):
+        each = facts_sample(rng, rng.randint(2, 5), rng.randint(1, 4))
+        values = [*map(max, by_fact(each, steadier_side=True))]
+        true = sum(value >= values[0] for value in values) / len(values)
+        assert true - 1e-9 <= p_value(each, most=1000) <= len(each.matrices) * true + 1e-9
+        exact += p_value(each, most=1000) == pytest.approx(true)
+    assert exact >= 20
+
+
+def test_the_check_on_steady_facts_takes_each_tests_worst_under_every_labelling():
+    rng = random.Random(7)
+    for _ in range(10):
+        samples = [facts_sample(rng, rng.randint(2, 3), rng.randint(1, 2)) for _ in range(3)]
+        sums = [*map(sum, itertools.product(*([*map(max, by_fact(each, steady=True))] for each in samples)))]
+        assert suite_p_value(samples, steady=True) == share_at_least(sums, sums[0])
+
+
+@pytest.mark.parametrize("goldens", [2, 3, 5, 10])
+@pytest.mark.parametrize("tests", [1, 50, 1000, 20_000])
+def test_no_suite_is_too_large_to_name_a_steady_test(goldens, tests):
+    tally, made = run_to_end("a" * goldens, itertools.repeat("b"), tests, fresh=itertools.repeat("a"))
+    first, _ = looks(goldens, 1, tests, 20)
+    assert (tally.verdict, made, goldens + tally.suspicion().fresh_goldens) == ("diverged", first.runs, first.goldens)
+    assert (first.goldens > goldens) == (horizon(goldens, tests) > 20)
+
+
+@pytest.mark.parametrize(
+    ("golden", "fresh", "candidate", "is_unsettled"),
+    [
+        ("aa", "", "b", True),
+        ("aa", "ab", "b", False),  # half of the golden model's runs are like the candidate's
+        ("aa", "cdefghij", "klmnopqrstuvwxyz", False),
+        ("aaaaa", "b", "b", True),  # too many in a row for the stored ones to be chance
+    ],
+)
+def test_fresh_golden_runs_clear_a_suspect_only_where_chance_could_explain_it(golden, fresh, candidate, is_unsettled):
+    tally, _ = run_to_end(golden, itertools.cycle(candidate), tests=1000, fresh=itertools.cycle(fresh))
+    assert (tally.verdict, tally.suspicion().is_unsettled) == ("unproven", is_unsettled)
+
+
 def test_the_order_of_the_tests_changes_no_figure():
     rng = random.Random(4)
     samples = [random_sample(rng, rng.randint(2, 5), rng.randint(1, 3)) for _ in range(30)]
@@ -114,7 +173,7 @@ def test_a_test_that_passes_though_every_run_differed_is_called_too_noisy(golden
 
 
 def test_the_published_horizon_and_chance_of_a_false_alarm():
-    assert (horizon(5, 50), SUITE_LEVEL + STEADY_LEVEL + TESTS_LEVEL) == (11, pytest.approx(0.05))
+    assert (horizon(5, 50), SUITE_LEVEL + STEADY_LEVEL + TESTS_LEVEL + SECOND_LEVEL) == (11, pytest.approx(0.05))
 
 
 @pytest.mark.parametrize("runs", ["aaaaabbbb", "aaaaabcde", "aaaabbbbb", "aaaabcccc", "aaabbbccc", "aaaaaabbb"])
@@ -123,9 +182,9 @@ def test_stopping_early_keeps_false_alarms_within_the_level_and_loses_no_clear_c
     named = []
     for chosen in itertools.combinations(range(9), 5):
         golden, candidate = [runs[i] for i in chosen], [runs[i] for i in range(9) if i not in chosen]
-        named.append(run_to_end(golden, candidate)[0].verdict == "diverged")
+        named.append(run_to_end(golden, candidate, max_runs=4)[0].verdict == "diverged")
         whole = sample(golden, candidate)
-        is_rerun = candidate[0] not in golden and whole.noise < 0.75
+        is_rerun = golden.count(candidate[0]) <= 1 and whole.noise < 0.75
         assert named[-1] == (is_rerun and p_value(whole, 1000) <= TESTS_LEVEL)
     assert sum(named) / len(named) <= TESTS_LEVEL
 

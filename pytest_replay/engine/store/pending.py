@@ -31,6 +31,7 @@ class Pending:
     matching: dict[str, list[StoredHeader]] = field(default_factory=dict)
     outdated: list[StoredHeader] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    digests: dict[StoredHeader, str | None] = field(default_factory=dict)  # of each file, as it was read
 
 
 def pending(entries: Sequence[StoredHeader]) -> Pending:
@@ -42,13 +43,14 @@ def pending(entries: Sequence[StoredHeader]) -> Pending:
         except ReplayError as error:
             found.errors.append(f"{entry.test}, {entry.name}: {error}")
             continue
+        found.digests[entry] = stored.cassette.digest
         if stored.is_outdated:
             if not stored.is_accepted:
                 found.outdated.append(entry)
-        elif entry.verdict == "same":
+        elif (result := rejudged(stored)).verdict == "same" and not (result.differences or result.message):
             found.matching.setdefault(entry.name, []).append(entry)
         else:
-            weights[entry] = _weight(stored)
+            weights[entry] = _weight(stored, result)
     by_test: dict[str, list[StoredHeader]] = {}
     for entry in sorted(weights, key=weights.__getitem__):
         by_test.setdefault(entry.test, []).append(entry)
@@ -56,9 +58,9 @@ def pending(entries: Sequence[StoredHeader]) -> Pending:
     return found
 
 
-def _weight(stored: Stored) -> tuple[float, ...]:
-    result = rejudged(stored)
-    rank = WORST_FIRST.index(result.verdict if result.verdict in WORST_FIRST else "error")  # such as "unfinished"
+def _weight(stored: Stored, result: Result) -> tuple[float, ...]:
+    order = (*WORST_FIRST, "same")
+    rank = order.index(result.verdict if result.verdict in order else "error")  # such as "unfinished"
     whole = sum(each.kind in ("missing", "extra") for each in result.differences)
     share = result.diverged_runs / max(result.runs, 1)
     return not stored.origin.broken_rule, rank, -share, -whole, -len(result.differences)
@@ -73,9 +75,9 @@ def rejudged(stored: Stored) -> Result:
     notes = list(result.notes)
     if origin.verdict == "unproven":
         notes.append("it differs, but not provably more than the golden differs from itself")
-    elif result.verdict == "error":
+    elif result.verdict == "error" and not result.runs:
         notes.append("the differences could not be worked out here; the timelines show both runs")
-    elif result.verdict != origin.verdict:
+    elif not origin.unsettled and result.verdict != origin.verdict:
         notes.append(
             f"pytest found it {origin.verdict}, and by the stored marker alone it would be {result.verdict}. "
             "pytest --replay-from=DIR judges it with the whole marker"

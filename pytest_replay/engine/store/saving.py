@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_replay.cassette.events import Cassette, Origin, Run
 from pytest_replay.contract.stored import marker_data
 from pytest_replay.dialects.swaps import touches
+from pytest_replay.engine.advice import Offer
 from pytest_replay.engine.settings import Marked
 from pytest_replay.engine.store.suite_files import Store
 from pytest_replay.errors import ReplayError
@@ -22,7 +23,6 @@ class Saver:
     def __init__(self, test: Marked, store: Store) -> None:
         self._test, self._store = test, store
         self._unfinished = 0
-        self.has_rivals = False  # whether another candidate's runs are stored for this test too
 
     def golden(self, runs: list[Run], result: Result, runs_before: int) -> Result:
         """Returns `result` as that of a recording."""
@@ -44,14 +44,15 @@ class Saver:
             touched=touches(swap, runs) if swap else None,
         )
 
-    def candidate(self, runs: Sequence[Run], verdict: str, planned: int | None = 1, rule: str | None = None) -> None:
-        origin = Origin(self._test.candidate.name, "", "", verdict, planned, rule)
-        self.has_rivals = self._store.write_candidate(self._test.key, self._cassette(runs), origin)
+    def candidate(self, runs: Sequence[Run], origin: Origin, fresh_goldens: Sequence[Run] = ()) -> Offer:
+        """The store names the candidate and its golden in `origin`."""
+        cassette = replace(self._cassette(runs), fresh_goldens=tuple(fresh_goldens))
+        return Offer(*self._store.write_candidate(self._test.key, cassette, origin))
 
     def unfinished(self, runs: Sequence[Run]) -> None:
         """What is paid for is kept before more is begun, as the process may be killed without warning."""
         if len(runs) > self._unfinished:
-            self.candidate(runs, UNFINISHED, planned=None)
+            self.candidate(runs, Origin("", "", "", UNFINISHED))
             self._unfinished = len(runs)
 
     def _cassette(self, runs: Sequence[Run]) -> Cassette:

@@ -1,7 +1,7 @@
 """Keeps candidate runs beside the goldens that they met, and makes them golden."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,12 +14,14 @@ from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.candidates import edited_prompt
 from pytest_replay.engine.store.goldens import golden_of
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import digest
 from pytest_replay.judging.golden import unfit
 from pytest_replay.judging.result import UNFINISHED
 
 DEFAULT_FOLDER = ".replay"
 _SET_ASIDE = ".earlier"
 _REJECTED = ".rejected"
+ACCEPTED = ".accepted"
 _JUDGED = ("same", "unproven", "unaffected", "diverged")
 
 
@@ -42,18 +44,24 @@ def save_candidate(
     golden: Path,
     origin: Origin,
     prompts: Mapping[Path, str] = MappingProxyType({}),
-) -> Path:
-    """`origin` has the digest of the golden as it was read, since that may change while the runs are made."""
+) -> tuple[Path, str]:
+    """Returns the file and its digest. `origin` has that of the golden as it was read, since that may change."""
     path = candidate_path(folder, origin.name, place)
     if origin.verdict == UNFINISHED:  # no search for cassettes finds this suffix, so nothing judges or accepts them
         path = path.with_suffix(f".{UNFINISHED}")
     relative = {each: Path(os.path.relpath(each, path.parent)).as_posix() for each in (golden, *prompts)}
     origin = replace(origin, golden=relative[golden], prompt_files={relative[each]: prompts[each] for each in prompts})
-    files.write(path, replace(cassette, candidate=origin))
+    written = files.write(path, replace(cassette, candidate=origin))
     if origin.verdict != UNFINISHED:
         files.remove(path.with_suffix(_SET_ASIDE))
+        files.remove(path.with_suffix(ACCEPTED))
     ignore_in_git(folder)
-    return path
+    return path, written
+
+
+def seen_digest(digests: Iterable[str]) -> str:
+    """What `--seen` takes, for the files with these digests."""
+    return digest(" ".join(sorted(digests)))[:12]
 
 
 def ignore_in_git(folder: Path) -> None:
@@ -101,25 +109,25 @@ class Stored:
         contract = Contract(allow_empty=bool(self.cassette.marker.get("allow_empty")))
         if reason := unfit(runs, contract, self.origin.broken_rule):
             return reason
-        if self.origin.verdict not in _JUDGED:
+        if self.origin.verdict not in _JUDGED and not self.origin.unsettled:
             return f"its verdict is {self.origin.verdict}, and only runs that pass become golden; compare it again"
         had, has = len(self.golden.runs), len(runs)
         if has < had and not allow_fewer_runs:
             return (
-                f"the golden has {had} runs and the candidate {has}. Run pytest again with --replay-accept, which "
-                f"makes {had}, or pass --allow-fewer-runs"
+                f"the golden has {had} runs and the candidate {has}. Compare it again with --replay-runs={had}, "
+                "or pass --allow-fewer-runs"
             )
         return None
 
     def accept(self, *, allow_fewer_runs: bool, keep: bool) -> None:
-        """Make these runs the golden and, unless told to `keep` it, delete their file. Raises ReplayError."""
+        """Make these runs the golden and, unless told to `keep` it, set their file aside. Raises ReplayError."""
         if not self.is_accepted:
             if objection := self.objection(allow_fewer_runs=allow_fewer_runs):
                 raise ReplayError(objection)
             files.write(self.golden_path, self._as_golden(), replacing=self.golden.digest)
-        if not keep:
+        if not keep and self.path.suffix != ACCEPTED:
             with suppress(ReplayError):  # a file that stays is known to be accepted, or holds newer runs
-                files.remove(self.path, holding=self.cassette.digest)
+                files.rename(self.path, ACCEPTED, holding=self.cassette.digest)
 
     def reject(self) -> Path:
         """The runs were paid for, so they stay, under a name that nothing looks for. Raises ReplayError."""
@@ -127,4 +135,4 @@ class Stored:
 
     def _as_golden(self) -> Cassette:
         runs = tuple(replace(run, rulings={}) for run in self.cassette.runs)
-        return replace(self.cassette, runs=runs, candidate=None)
+        return replace(self.cassette, runs=runs, candidate=None, fresh_goldens=())

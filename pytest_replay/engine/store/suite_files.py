@@ -44,8 +44,8 @@ class Store(Protocol):
 
     def write_golden(self, key: CassetteKey, cassette: Cassette) -> None: ...
 
-    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
-        """The store adds the golden to `origin`. Returns whether it holds another candidate for this test too."""
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> tuple[str, bool]:
+        """The store adds the golden to `origin`. Returns the file's digest, and whether it has rivals."""
 
 
 class SuiteFiles:
@@ -101,18 +101,19 @@ class SuiteFiles:
         if self._settings.calls_models and (kept := self._unfinished_path(key, place)).exists():
             self._forget(kept)
 
-    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> tuple[str, bool]:
         is_finished = origin.verdict != UNFINISHED
         if not (self._settings.compares_live if is_finished else self._settings.calls_models):
             raise ReplayError("candidate runs are not stored in this mode")
         (golden, place), out = self._paths(key), self._settings.out
         origin = replace(origin, name=key.candidate, golden_digest=self._met.get(key) or "")
-        path = save_candidate(out, place, cassette, golden, origin, self._candidates[key.candidate].prompt_files)
+        prompts = self._candidates[key.candidate].prompt_files
+        path, written = save_candidate(out, place, cassette, golden, origin, prompts)
         if is_finished:
             self._forget(self._unfinished_path(key, place))
         else:
             self.unfinished[path] = len(cassette.runs)
-        return sum((each / place).exists() for each in out.iterdir()) > 1
+        return written, sum((each / place).exists() for each in out.iterdir()) > 1
 
     def _unfinished_path(self, key: CassetteKey, place: Path) -> Path:
         return candidate_path(self._settings.out, key.candidate, place).with_suffix(f".{UNFINISHED}")

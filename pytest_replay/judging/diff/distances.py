@@ -1,30 +1,36 @@
 """How far one run is from another."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 from pytest_replay.cassette.events import Input, Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.formats.values import exact_key
+from pytest_replay.judging.diff.facts import WHOLE, fact_distances
 from pytest_replay.judging.diff.run_diff import compare_run
+from pytest_replay.judging.result import Fact
 
 
 class Distances:
     """0 for classified runs within tolerance, else 1; for a log, the share of events that differ.
 
     Runs that made the very same commits are compared only once, as most of a test's runs do.
+    `every_field` is as in `compare_run`.
     """
 
-    def __init__(self, contract: Contract) -> None:
-        self._contract = contract
+    def __init__(self, contract: Contract, *, every_field: bool = False) -> None:
+        self._contract, self._every_field = contract, every_field
         self._kinds: dict[Hashable, int] = {}
         self._seen: dict[int, tuple[Run, int]] = {}  # holds the run, so that its id stays its own
-        self._known: dict[tuple[int, int], float] = {}
+        self._known: dict[tuple[int, int], Mapping[Fact, float]] = {}
 
     def __call__(self, golden: Run, candidate: Run) -> float:
+        return self.by_fact(golden, candidate)[WHOLE]
+
+    def by_fact(self, golden: Run, candidate: Run) -> Mapping[Fact, float]:
         pair = self._kind(golden), self._kind(candidate)
         if pair not in self._known:
-            comparison = compare_run([golden], candidate, self._contract)
-            self._known[pair] = 0.0 if comparison.matches else comparison.distance
+            diff = compare_run([golden], candidate, self._contract, every_field=self._every_field)
+            self._known[pair] = fact_distances(golden, candidate, diff)
         return self._known[pair]
 
     def _kind(self, run: Run) -> int:

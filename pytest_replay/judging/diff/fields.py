@@ -49,12 +49,13 @@ class NoLinks:
 class Fields:
     tolerances: Tolerances
     links: NoLinks
+    at_once: bool = False  # in one stage
 
     @cached_property
     def stages(self) -> "tuple[Fields, ...]":
         """To be tried in turn until one finds a difference, so that a judge is asked last."""
         free = self.tolerances.deferring(Judge)
-        return (self,) if free is self.tolerances else (Fields(free, self.links), self)
+        return (self,) if free is self.tolerances or self.at_once else (Fields(free, self.links), self)
 
     @cached_property
     def _has_volatile(self) -> bool:

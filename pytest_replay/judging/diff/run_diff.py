@@ -27,11 +27,6 @@ class RunDiff:
     def differences(self) -> list[Difference]:
         return [difference for found in self.differing.values() for difference in found]
 
-    @property
-    def distance(self) -> float:
-        """0 within tolerance, else 1. For a log, the share of its events that differ."""
-        return 1.0 if None in self.differing else len(self.differing) / max(self.events, 1)
-
 
 @dataclass(frozen=True)
 class _Golden:
@@ -41,10 +36,16 @@ class _Golden:
 
 
 @gc_paused()
-def compare_run(goldens: Sequence[Run], candidate: Run, contract: Contract) -> RunDiff:
-    """The runs must be classified. Each event may match any golden run."""
+def compare_run(goldens: Sequence[Run], candidate: Run, contract: Contract, *, every_field: bool = False) -> RunDiff:
+    """The runs must be classified. Each event may match any golden run.
+
+    Unless `every_field`, a field that needs a judge is passed over where another already differs.
+    """
     made = _by_event(candidate)
-    sides = [_Golden(g, _by_event(g), Fields(contract.tolerances, Links(g, candidate, contract))) for g in goldens]
+    sides = [
+        _Golden(g, _by_event(g), Fields(contract.tolerances, Links(g, candidate, contract), every_field))
+        for g in goldens
+    ]
     names = dict.fromkeys(chain(*(side.commits for side in sides), made))
     rejects = {(reject.event, reject.name): reject.reason for reject in candidate.of(Reject)}
     differing: dict[str | None, list[Difference]] = {}

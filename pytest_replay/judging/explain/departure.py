@@ -1,8 +1,9 @@
 """Finds the step at which a run first left the golden, and whether the input, the model or the code caused it."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
@@ -12,7 +13,7 @@ from pytest_replay.contract.prose import Judge
 from pytest_replay.contract.tools import is_look_up
 from pytest_replay.dialects.prompts import prompt_lines
 from pytest_replay.dialects.swaps import as_sent
-from pytest_replay.formats.values import Json, parse_object, strings
+from pytest_replay.formats.values import Json, members, parse_object, strings
 from pytest_replay.judging.commits import answer_fields
 from pytest_replay.judging.diff.commit_lists import CommitLists, not_identical
 from pytest_replay.judging.diff.fields import Fields
@@ -62,7 +63,7 @@ def departure(golden: Run, candidate: Run, contract: Contract, event: str | None
         finder.known_apart = [sum(len(turn.commits) for turn in run) for run in (old, new)]
     found = finder.walk(old, new)
     if found and found.stage == "proposer":
-        found = finder.past_detours(old, new) or finder.past_retries(old, new) or found
+        found = finder.past_detours(old, new) or finder.past_retries(old, new) or finder.bearing(old, new) or found
     if found is None:
         made = [_listed([commit for turn in run for commit in turn.commits]) for run in (old, new)]
         found = Departure("commit", len(new) - 1, made[0], made[1])
@@ -134,6 +135,23 @@ class _DepartureFinder:
         found = self._done(_Turn(outcomes=[*theirs]), _Turn(outcomes=[*ours]))
         odd = (turn.number for turn in new for c in turn.commits if all(self._differ([t], [c]) for t in theirs))
         return found and Departure(found[0], next(odd, len(new) - 1), found[1], found[2])
+
+    def bearing(self, old: list[_Turn], new: list[_Turn]) -> Departure | None:
+        """The first act that differs, or an earlier step in which only one run has one of the values that differ."""
+        acts = zip_longest(self._acts(old), self._acts(new))
+        for theirs, ours in ((theirs or old[-1], ours or new[-1]) for theirs, ours in acts):
+            proposed = self._proposed_acts(theirs), self._proposed_acts(ours)
+            if not self._differ(*proposed):
+                continue
+            if not (theirs.call and ours.call) or self._prompts(theirs.call, ours.call):
+                return None  # an earlier reply was handed on as a prompt
+            values = _values(proposed[0]) ^ _values(proposed[1])
+            earlier = old[1 : theirs.number], new[1 : ours.number]
+            odd = _mentioned(earlier[0], values) ^ _mentioned(earlier[1], values)
+            numbers = [turn.number for side in earlier for turn in side if _mentioned([turn], odd)]
+            a, b = (run[min([*numbers, act.number])] for run, act in ((old, theirs), (new, ours)))
+            return Departure("proposer", b.number, _listed(a.proposals), _listed(b.proposals))
+        return None
 
     def _accepted(self, turns: list[_Turn]) -> list[Commit]:
         accepted = []
@@ -226,6 +244,23 @@ def _answers(turns: Sequence[_Turn]) -> dict[str, list[str]]:
             for call in turn.tool_calls[result.position : result.position + 1]:
                 answers.setdefault(call_text(call.name, tool_fields(call)), []).append(result.content)
     return answers
+
+
+def _values(commits: Sequence[Commit]) -> set[str]:
+    """Each text and number in their fields, as prose would spell it."""
+
+    def leaves(value: Json) -> Iterator[str]:
+        if isinstance(value, dict | list):
+            yield from (leaf for item in members(value).values() for leaf in leaves(item))
+        elif value not in (None, ""):
+            yield str(value).removesuffix(".0")
+
+    return set(leaves([commit.fields for commit in commits]))
+
+
+def _mentioned(turns: Sequence[_Turn], values: set[str]) -> set[str]:
+    said = "\n".join(text for turn in turns for text in (*_values(turn.proposals), *(r.content for r in turn.results)))
+    return {value for value in values if value in said and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", said)}
 
 
 def _is_wording(turn: _Turn) -> bool:

@@ -4,8 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_replay.judging.gates.statistical import Figures, figures_of
+from pytest_replay.judging.gates.figures import Figures, figures_of
 from pytest_replay.judging.result import Effort, Result, Verdict
+
+_COULD_NOT_FAIL = (
+    "With so few tests and runs, or so much noise, the statistical gate could not have failed. "
+    "Give the fields that vary a tolerance, raise replay_max_runs, or use the strict gate."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,18 @@ class CandidateOutcome:
     @property
     def failing(self) -> list[Result]:
         return [result for result in self.results if result.fails]
+
+    @property
+    def suspects(self) -> list[Result]:
+        """The tests that passed though a fact seems to have changed, the strongest case first."""
+
+        def strength(result: Result) -> tuple[float, ...]:
+            first = result.suspects[0]
+            return first.steady, first.runs / result.runs, first.runs, len(result.suspects)
+
+        return sorted(
+            (result for result in self.results if result.passed and result.suspects), key=strength, reverse=True
+        )
 
     @property
     def passed(self) -> bool:
@@ -88,6 +105,7 @@ def outcome_of(
     skipped: Mapping[str, int] | None = None,
     other_failures: int = 0,
     advice: Mapping[str, Sequence[str]] | None = None,
+    folder: str | None = None,
 ) -> Outcome:
     """The same whatever order the results came in. A shard leaves the checks on the suite to whoever merges it.
 
@@ -102,6 +120,7 @@ def outcome_of(
             skipped=(skipped or {}).get(name, 0),
             other_failures=other_failures,
             advice=tuple((advice or {}).get(name, ())),
+            folder=folder,
         )
         for name in names
     ]
@@ -114,12 +133,14 @@ def outcome_of(
 
 def checked(candidate: CandidateOutcome, max_excess: float) -> CandidateOutcome:
     """With the checks on its suite as a whole."""
-    samples = [result.evidence.sample for result in candidate.measured if result.evidence]
-    figures = figures_of(samples, max_excess) if samples else None
+    evidence = [result.evidence for result in candidate.measured if result.evidence]
+    figures = figures_of([each.sample for each in evidence], max_excess) if evidence else None
     if figures and figures.suite_fails:
         failure = f"{candidate.name} differs from the golden more than the golden differs from itself."
     elif figures and figures.steady_fails:
-        failure = f"{candidate.name} changes tests that are steady in the golden more often than chance explains."
+        failure = f"{candidate.name} changes what is steady in the golden more often than chance explains."
+    elif figures and figures.too_small and candidate.passed and all(each.is_blind for each in evidence):
+        failure = _COULD_NOT_FAIL
     else:
         return replace(candidate, failure=_untried(candidate), figures=figures)
     return replace(candidate, failure=failure, figures=figures)

@@ -59,12 +59,12 @@ class WriteGolden(WorkerMessage[None]):
 
 
 @dataclass(frozen=True)
-class WriteCandidate(WorkerMessage[bool]):
+class WriteCandidate(WorkerMessage[tuple[str, bool]]):
     key: CassetteKey
     cassette: Cassette
     origin: Origin
 
-    def serve(self, hub: Hub) -> bool:
+    def serve(self, hub: Hub) -> tuple[str, bool]:
         return hub.store.write_candidate(self.key, self.cassette, self.origin)
 
 

@@ -39,7 +39,7 @@ class RemoteHub:
     def write_golden(self, key: CassetteKey, cassette: Cassette) -> None:
         self._ask(messages.WriteGolden(key, cassette))
 
-    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> bool:
+    def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> tuple[str, bool]:
         return self._ask(messages.WriteCandidate(key, cassette, origin))
 
     def hold(self, likely: float, usd: float) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from pytest_replay.formats.wording import listed, plural
-from pytest_replay.judging.gates.statistical import Figures
+from pytest_replay.judging.gates.figures import Figures
 from pytest_replay.judging.result import Result
 from pytest_replay.report.html.labels import anchor, counted, rank, signed, status_of, title
 from pytest_replay.report.html.markup import Html, tag, unseen

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_replay.formats.wording import cut, plural
-from pytest_replay.judging.gates.statistical import Figures
+from pytest_replay.judging.gates.figures import Figures
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard
 from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
@@ -132,9 +132,9 @@ def _excess(figures: Figures, tone: Tone) -> Iterator[Html]:
     yield excess_plot(figures, tone if figures.suite_fails else "unsure")
     checks = [f"Over {plural(figures.tests, 'test')}, {_chance(figures.p_value, figures.suite_fails)}."]
     if shows_steady(figures):
-        which = f"In the {plural(figures.steady, 'test')} whose golden runs all agree"
+        which = f"In the {plural(figures.steady, 'test')} whose golden runs agree on some fact"
         chance = _chance(figures.steady_p_value, figures.steady_fails)
-        checks.append(f"{which}, the excess is {signed(figures.steady_excess)}: {chance}.")
+        checks.append(f"{which}, {figures.steady_broken:.1%} of runs break one: {chance}.")
     yield tag("p.note", " ".join(checks))
 
 

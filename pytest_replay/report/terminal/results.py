@@ -5,31 +5,39 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_replay.formats.wording import cut, listed, plural
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome
-from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Effort, Reruns, Result, Seen
+from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Effort, Reruns, Result, Seen
 from pytest_replay.judging.seen import total
+from pytest_replay.report.accepting import withheld
 from pytest_replay.report.groups import Group, groups_of
-from pytest_replay.report.rules import rule_step_lines
-from pytest_replay.report.statistics import beyond_noise_line, gate_lines
-from pytest_replay.report.text import commit_text, contrast, places_of, safe, short_name, tally, value_text
+from pytest_replay.report.statistics import beyond_noise_line, gate_lines, suspect_lines
+from pytest_replay.report.terminal.differences import difference_lines, is_all_shown
+from pytest_replay.report.text import contrast, places_of, safe, short_name, tally
 
-_MOST_DIFFERENCES = 200
 _MOST_LISTED = 10
 
 
-def failure_text(result: Result) -> str:
-    """What happened, the evidence, and what to type next."""
+def failure_text(result: Result, *, whole: bool = False) -> str:
+    """What happened, the evidence, and what to type next. With `whole`, however many differences there are."""
     body = [
         *result.message.split("\n"),
         *events_line(result),
-        *_difference_lines(result.differences),
+        *difference_lines(result, whole=whole),
         *(f"rejected {cut(line, 200)}" for line in _unexplained_rejects(result)),
         *_departure(result.departure),
         *beyond_noise_line(result),
         *_diagnosis(result.diagnosis),
         *(f"note: {note}" for note in result.notes),
-        *result.advice,
+        *_advice(result, whole),
     ]
     return "\n".join([safe(_headline(result)), *("  " + safe(line) for line in body if line)])
+
+
+def _advice(result: Result, whole: bool = False) -> Sequence[str]:
+    return result.advice if whole or is_all_shown(result) else withheld(result.advice)
+
+
+def suite_advice_lines(candidate: CandidateOutcome) -> Sequence[str]:
+    return candidate.advice if all(map(is_all_shown, candidate.results)) else withheld(candidate.advice)
 
 
 def _headline(result: Result) -> str:
@@ -53,37 +61,6 @@ def _unexplained_rejects(result: Result) -> list[str]:
     told = tuple(f"{each.commit}(" for each in result.differences if each.rejected)
     told += tuple(f"{step['name']}(" for each in result.differences for step in each.steps if step["rejected"])
     return [line for line in result.rejects if not line.startswith(told)][:_MOST_LISTED]
-
-
-def _difference_lines(differences: Sequence[Difference]) -> Iterator[str]:
-    event = None
-    for each in differences[:_MOST_DIFFERENCES]:
-        if each.event != event:
-            event = each.event
-            yield "outside any event" if event is None else f"event {event}"
-        indent = "  " if event is not None else ""
-        allowed = f"   allowed: {each.allowed}" if each.allowed else ""
-        yield f"{indent}{each.kind:<8} {difference_text(each)}{allowed}"
-        yield from (f"{indent}           {line}" for line in rule_step_lines(each))
-        if each.rejected:
-            yield f"{indent}         it was attempted and rejected: {cut(each.rejected, 200)}"
-    if len(differences) > _MOST_DIFFERENCES:
-        yield f"and {len(differences) - _MOST_DIFFERENCES} more; a JSON report lists them all"
-
-
-def difference_text(each: Difference) -> str:
-    name = f"{each.commit}[{each.key}]" if each.key else each.commit
-    if each.kind == "rule":
-        return f"{each.rule}: {each.reason}"
-    if each.kind == "order":
-        made, expected = (commit_text(side["name"], side["fields"]) for side in (each.candidate, each.golden))
-        return f"{made} came where the golden has {expected}"
-    if each.kind != "changed":
-        return commit_text(name, each.golden if each.kind == "missing" else each.candidate)
-    old = "(absent)" if each.absent == "golden" else value_text(each.golden)
-    new = "(absent)" if each.absent == "candidate" else value_text(each.candidate)
-    place = f"{name}.{each.path}" if each.path else name
-    return f"{place}   {' -> '.join(contrast(old, new))}"
 
 
 def departure_place(departure: Departure) -> str:
@@ -149,7 +126,10 @@ def _candidate_lines(candidate: CandidateOutcome) -> Iterator[str]:
         yield f"  {candidate.failure}"
     if candidate.unfinished and (candidate.diverged or not candidate.figures):  # else the gate's first line said it
         yield f"  {candidate.unfinished}"
+    if not candidate.figures:
+        yield from (f"  {line}" for line in suspect_lines(candidate))
     yield from _place_lines(groups_of(candidate))
+    yield from (f"  {line}" for line in _passing_differences(candidate))
     if causes := Counter(result.diagnosis.cause for result in results if result.diagnosis):
         yield f"  causes: {tally(causes.most_common())}"
     yield from _more_effort_lines([result for result in results if result.more_effort])
@@ -191,12 +171,25 @@ def _more_effort_lines(results: Sequence[Result]) -> Iterator[str]:
         yield f"    and {len(rest)} more; a JSON report lists them all"
 
 
+def _passing_differences(candidate: CandidateOutcome) -> Iterator[str]:
+    """All of them where they were accepted, or the suite's advice offers to. Otherwise those of the first few tests."""
+    results = [result for result in candidate.results if result.passed and result.differences]
+    # Imported runs cannot be accepted, and the gate's own lines say where their noise lies.
+    results = sorted((r for r in results if r.accept or r.verdict != "unproven"), key=lambda r: not r.suspects)
+    is_offered = candidate.fails_gate and any(result.stored for result in results)
+    shown = results if is_offered or any(r.verdict == "recorded" for r in results) else results[:_MOST_LISTED]
+    for result in shown:
+        how = {"recorded": "accepted", "unproven": "unproven"}.get(result.verdict, "within what the marker allows")
+        yield f"{short_name(result)}: {how}: {listed(places_of(result))}"
+        yield from (f"  {line}" for line in difference_lines(result, whole=result.verdict == "recorded"))
+        yield from (f"  {line}" for line in _advice(result) if not is_offered)
+    if rest := results[len(shown) :]:
+        yield f"{plural(len(rest), 'more test')} passed with differences; a report shows them all"
+
+
 def _passing_notes(result: Result) -> Iterator[str]:
     """A passing test's notes. Offline, its rejects are left out: they were shown when the golden was recorded."""
     yield from result.notes
-    if result.differences and result.verdict != "unproven":
-        how = "accepted" if result.verdict == "recorded" else "within what the marker allows"
-        yield f"{how}: {', '.join(places_of(result))}"
     if result.rejects and result.candidate != "offline":
         yield f"{plural(len(result.rejects), 'reject')}, the first: {cut(result.rejects[0], 160)}"
 

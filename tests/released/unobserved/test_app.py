@@ -68,7 +68,7 @@ def test_unearned_program():
 
 @replay
 def test_unearned_thread():
-    agent("refund", issue_refund=lambda **_: threading.Thread(target=time.sleep, args=[4], daemon=True).start())
+    agent("refund", issue_refund=lambda **_: threading.Thread(target=time.sleep, args=[60], daemon=True).start())
 
 
 @replay

@@ -1,0 +1,38 @@
+"""Which stored runs may be offered as the golden, and whether they are still those that the user saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.contract.marker import Contract
+from pytest_replay.contract.paths import Tolerances
+from pytest_replay.engine.advice import Offer
+from pytest_replay.engine.store.stored import seen_digest
+from pytest_replay.errors import ReplayError
+from pytest_replay.judging.diff.run_diff import compare_run
+from pytest_replay.judging.golden import unfit
+
+CHANGED_SINCE = "the stored runs are no longer those that were shown. Look at them again"
+
+
+def may_be_golden(stored: Cassette, golden: Cassette) -> bool:
+    """Whether a candidate's file could take that golden's place as it is."""
+    contract = Contract(allow_empty=bool(stored.marker.get("allow_empty")))
+    origin = stored.candidate if stored.was_compared_with(golden) else None
+    return origin is not None and not unfit(stored.runs, contract, origin.broken_rule)
+
+
+def stored_offer(stored: Cassette, golden: Cassette, replays: Sequence[Run], contract: Contract) -> Offer:
+    """For a candidate that was judged by its `replays`. Its file can be taken as it is only if it says the same."""
+    exact = replace(contract, tolerances=Tolerances({}), max_missing=0, max_extra=0, max_event_divergence=0)
+    is_as_stored = (
+        may_be_golden(stored, golden)
+        and len(replays) == len(stored.runs)
+        and all(compare_run([run], replay, exact).matches for run, replay in zip(stored.runs, replays, strict=True))
+    )
+    return Offer(str(stored.digest), replayed_against=None if is_as_stored else golden.digest)
+
+
+def check_seen(seen: str | None, stored: Cassette, golden: Cassette) -> None:
+    if seen is not None and seen != seen_digest([str(stored.digest), str(golden.digest)]):
+        raise ReplayError(f"Nothing was accepted: the golden has changed, or {CHANGED_SINCE}, without --replay-accept")
