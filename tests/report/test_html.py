@@ -222,7 +222,7 @@ def test_what_is_unknown_stays_unknown(show):
 def test_a_thousand_tests_open_filter_and_show_one_cause_once(show):
     page = show(data_of(suite(1000)))
     assert listed(page)[:2] == ["test_case[0]", "test_case[10]"]
-    expect(page.locator(".group summary")).to_have_text(
+    expect(page.locator(".group > summary")).to_have_text(
         ["changed issue_refund.amount in each, 25.0 →  became 250.0 100 tests"]
     )
     page.get_by_role("searchbox").fill("CASE[99")
@@ -249,14 +249,14 @@ def test_the_keyboard_alone_reaches_a_departure_and_comes_back(show):
     expect(focused).to_have_accessible_name("test_refund: diverged changed issue_refund.amount")
     press("Enter")
     expect(page.get_by_role("dialog", name="test_refund")).to_be_visible()
-    assert page.url.endswith(f"#{REFUND}")
+    assert page.url.endswith(f"#{REFUND}?q=refund&candidate=new")
     press("d")
     expect(focused).to_contain_text("First departure")
     press("k")
     expect(page.get_by_role("dialog", name="test_partial_refund")).to_be_visible()
     press("Escape")
     expect(focused).to_have_attribute("href", "#test_shop.py::test_partial_refund@new")
-    assert "#" not in page.url
+    assert page.url.endswith("#?q=refund&candidate=new")
 
 
 def test_a_link_opens_its_test_however_it_was_escaped(show):
@@ -324,12 +324,32 @@ def test_a_step_that_both_runs_took_is_flagged_for_the_rule_that_it_breaks(show)
     expect(dialog.locator("tr.counts")).to_contain_text(["Rule broken"])
 
 
-def test_many_differences_fold_away_and_are_counted(show):
-    old, new = (scripted(("pay", {f"field{n}": value for n in range(70)})) for value in (1, 2))
-    dialog = opened(show(data_of([compared(old, new)])))
-    assert dialog.locator(".differences tbody tr:visible").count() == 10
-    dialog.get_by_text("60 more differences").click()
-    expect(dialog.get_by_text("And 20 more.")).to_be_visible()
+def test_a_suite_cannot_be_accepted_from_a_page_that_leaves_part_of_it_out(show):
+    look, accept = "pytest --replay-from=.replay/new", "pytest-replay accept --seen=abc"
+    advice = {"new": [f"To see each difference: {look}", f"If this is the behaviour you want: {accept}"]}
+    first, *rest = noisy_suite()
+    data = data_of([first, *rest], advice=advice)
+    data["candidates"][0]["folder"] = "shop"
+    page = show(data)
+    assert page.locator("div.command > code").all_text_contents() == [look, accept]
+    assert page.locator(".folder b").all_text_contents() == ["shop", "shop"]
+    page = show(data_of([replace(first, differences=first.differences * 1001), *rest], advice=advice))
+    assert page.locator("div.command > code").all_text_contents() == [look]
+    expect(page.locator(".verdict")).to_contain_text("could not show all that differs in task 0")
+
+
+def test_commits_that_changed_places_are_shown_whole(show):
+    note = ("send_note", {"text": "word " * 100 + "the end"})
+    result = compared(scripted(note, refund()), scripted(refund(), note))
+    assert [each.kind for each in result.differences] == ["order"]
+    expect(opened(show(data_of([result]))).locator(".differences")).to_contain_text("the end")
+
+
+def test_candidates_that_were_judged_statistically_show_their_excess_beside_the_noise(show):
+    data = data_of([replace(result, candidate=name) for result in noisy_suite() for name in "ab"])
+    figures = data["candidates"][0]
+    card = show(data).locator(".overview a").first
+    expect(card).to_contain_text(f"Excess{figures['excess']:+.1%} noise {figures['noise']:.1%}")
 
 
 def test_the_policy_keeps_markup_from_running_or_fetching(browser, tmp_path):

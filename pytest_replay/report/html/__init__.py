@@ -1,6 +1,6 @@
 """The HTML report: one file that works offline, drawn from the JSON report's data alone.
 
-All of the page is rendered here. Its script only filters the grid and opens a test in a dialog.
+All of the page is rendered here. Its scripts only filter it, open a test in a dialog, and keep both in the address.
 """
 
 import base64
@@ -17,6 +17,7 @@ from pytest_replay.report.html.grid import grid
 from pytest_replay.report.html.markup import Html, tag
 from pytest_replay.report.html.verdicts import answer, verdicts
 
+_SCRIPTS = ("address.js", "theme.js", "candidates.js", "groups.js", "grid.js", "dialog.js", "missing.js")
 _TERMS = {
     "Golden": "the recorded runs that a test is held to.",
     "Candidate": "the model, prompt or code on trial.",
@@ -26,7 +27,7 @@ _TERMS = {
 
 def render(data: dict[str, Json]) -> str:
     outcome = outcome_from(data)
-    style, script = _inlined("page.css", "test.css"), _inlined("grid.js", "dialog.js")
+    style, script = _inlined("page.css", "test.css"), _inlined(*_SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -40,7 +41,8 @@ def render(data: dict[str, Json]) -> str:
         tag("link", rel="icon", href="data:,"),  # or a browser asks the server for one
         tag("style", style),
     ]
-    body = [_body(outcome), tag("script", script), map(detail, outcome.results)]
+    details = (detail(result, each.folder) for each in outcome.candidates for result in each.results)
+    body = [_body(outcome), tag("script", script), details]
     return f"<!doctype html>\n{tag('html', tag('head', head), tag('body', body), lang='en')}\n"
 
 
@@ -59,6 +61,8 @@ def _body(outcome: Outcome) -> Iterator[Html]:
     part = outcome.shard
     shard = tag("span.faint", f" shard {part.number} of {part.count}") if part else None
     yield tag("header.top", tag("h1", "Replay report", shard), tag("nav", links, aria_label="Sections"), theme)
+    missing = ["The link is to a test that is not in this report: ", tag("code")]
+    yield tag("p.notice.warn", missing, id="missing", role="alert", hidden=True)
     yield tag("main", verdicts(outcome), tests, changed)
     terms = (tag("li", tag("b", term), f": {meaning}") for term, meaning in _TERMS.items())
     keys = [

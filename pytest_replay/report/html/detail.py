@@ -1,14 +1,14 @@
 """A test's detail view: its verdict, differences and cause, what to type next, and the two runs."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from pytest_replay.formats.wording import cut, plural
-from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Difference, Result
-from pytest_replay.report.html.changes import broken, place, sides
+from pytest_replay.judging.result import STAGES, Departure, Diagnosis, Result
+from pytest_replay.report.html.commands import advice, offered, result_advice
+from pytest_replay.report.html.differences import differences
 from pytest_replay.report.html.effort import effort_table
 from pytest_replay.report.html.labels import anchor, badge, signed, status_of, title
-from pytest_replay.report.html.markup import Content, Html, table, tag
+from pytest_replay.report.html.markup import Content, Html, tag
 from pytest_replay.report.html.runs import runs
 from pytest_replay.report.html.words import diffed
 from pytest_replay.report.statistics import beyond_noise_line
@@ -16,14 +16,13 @@ from pytest_replay.report.terminal.audit import audit_lines
 from pytest_replay.report.terminal.results import departure_place, events_line, reruns_text
 from pytest_replay.report.text import contrast
 
-_MOST_DIFFERENCES, _MOST_LISTED, _LONGEST = 50, 10, 20_000
-_COMMAND = re.compile(r"(.*?:) (pytest(?:-replay)? .*)", re.DOTALL)
+_MOST_LISTED, _LONGEST = 10, 20_000
 
 
-def detail(result: Result) -> Html:
+def detail(result: Result, folder: str | None) -> Html:
     """A browser that runs scripts keeps what is in `noscript` as unparsed text, so a long report opens fast."""
     close = tag("a.close.unscripted", "Back to the tests", href="#tests")
-    return tag("noscript", tag("article.test", close, _head(result), _sections(result)), id=anchor(result))
+    return tag("noscript", tag("article.test", close, _head(result), _sections(result, folder)), id=anchor(result))
 
 
 def _head(result: Result) -> Iterator[Html]:
@@ -54,16 +53,17 @@ def _section(heading: str, *content: Content) -> Html:
     return tag("section", tag("h3", heading), content)
 
 
-def _sections(result: Result) -> Iterator[Html]:
+def _sections(result: Result, folder: str | None) -> Iterator[Html]:
     if result.differences:
         how = {"recorded": " that were accepted", "same": " that are allowed"}.get(result.verdict, "")
-        yield _section(f"Differences{how}", _differences(result.differences))
+        yield _section(f"Differences{how}", differences(result))
     if result.departure:
         yield _section("First departure", _departure(result.departure))
     if result.diagnosis:
-        yield _section("Cause", _diagnosis(result.diagnosis))
-    if result.advice:
-        yield _section("What to do next", map(advice, result.advice))
+        lines = offered(result, [result.diagnosis.advice])
+        yield _section("Cause", _diagnosis(result.diagnosis), (advice(line, folder) for line in lines if line))
+    if steps := [*result_advice(result, folder)]:
+        yield _section("What to do next", steps)
     notes = [*result.notes, *(f"More effort for the same commits: {each}" for each in result.more_effort)]
     notes += [f"Rejected: {cut(line, 400)}" for line in result.rejects[:_MOST_LISTED]]
     notes += [f"And {plural(len(rest), 'more reject')}." for rest in [result.rejects[_MOST_LISTED:]] if rest]
@@ -79,29 +79,6 @@ def _sections(result: Result) -> Iterator[Html]:
         yield _section("An average run", effort_table(result.golden_effort, result.candidate_effort, [result]))
 
 
-def _differences(differences: Sequence[Difference]) -> Iterator[Html]:
-    rows = []
-    for each in differences[:_MOST_DIFFERENCES]:
-        about = [] if each.event is None else [f"event {each.event}"]
-        if each.allowed and each.allowed != "exact":
-            about.append(f"allowed: {each.allowed}")
-        name = each.rule or each.commit + (f"[{each.key}]" if each.key else "") + (f".{each.path}" if each.path else "")
-        head = tag("th", place(each.kind, name), [tag("span.about", text) for text in about], scope="row")
-        if each.kind == "rule":
-            rows.append(tag("tr", head, tag("td", tag("span.about", "How it was broken"), broken(each), colspan=2)))
-            continue
-        old, new = sides(each, 1000)
-        why = each.rejected and tag("span.about", f"It was attempted and rejected: {cut(each.rejected, 400)}")
-        rows.append(tag("tr", head, tag("td.old", tag("div.code", old)), tag("td.new", tag("div.code", new), why)))
-    headings = ["Commit", "Golden", "Candidate"]
-    yield table("table.differences", "Differences", headings, rows[:_MOST_LISTED])
-    if rest := differences[_MOST_LISTED:]:
-        more = table("table.differences", "More differences", headings, rows[_MOST_LISTED:])
-        unlisted = len(differences) - len(rows)
-        note = tag("p.note", f"And {unlisted:,} more. A JSON report lists them all.") if unlisted else None
-        yield tag("details.rest", tag("summary", plural(len(rest), "more difference")), more, note)
-
-
 def _departure(left: Departure) -> Iterator[Html]:
     yield tag("p", f"It left {departure_place(left)}, in the ", tag("b", left.stage), f" stage: {STAGES[left.stage]}.")
     texts = zip(("Golden", "Candidate"), diffed(*contrast(left.golden, left.candidate, 240), always=True), strict=True)
@@ -112,14 +89,3 @@ def _diagnosis(diagnosis: Diagnosis) -> Iterator[Html]:
     yield tag("p", tag("b", diagnosis.cause), f": {diagnosis.finding}")
     if diagnosis.reruns:
         yield tag("ul.limits", (tag("li", reruns_text(each)) for each in diagnosis.reruns))
-    if diagnosis.advice:
-        yield advice(diagnosis.advice)
-
-
-def advice(line: str) -> Html:
-    found = _COMMAND.fullmatch(line)
-    if not (found or line.startswith(" ")):
-        return tag("p", line)
-    copy = tag("button.scripted", "Copy", type="button", data_do="copy", aria_live="polite")
-    command = tag("div.command", tag("code", found[2] if found else line.strip()), copy)
-    return tag("div", tag("p", found[1]) if found else None, command)

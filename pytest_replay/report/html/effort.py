@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from pytest_replay.judging.gates.suite import CandidateOutcome
 from pytest_replay.judging.result import Effort, Result
 from pytest_replay.report.html.labels import signed
 from pytest_replay.report.html.markup import Html, table, tag, unseen
@@ -23,19 +24,34 @@ _ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
+def summed(candidate: CandidateOutcome) -> list[Result]:
+    """The tests behind the candidate's efforts."""
+    made = [result for result in candidate.results if result.candidate_effort]
+    return [result for result in made if result.golden_effort] or made
+
+
+def _figures(name: str, golden: Effort | None, candidate: Effort, results: Sequence[Result]) -> list[float | None]:
+    """The golden's and the candidate's. A sum of times is unknown if any run in it was not timed."""
+    sides = (golden, [r.golden_effort for r in results]), (candidate, [r.candidate_effort for r in results])
+    return [
+        None
+        if not total or (name == "seconds" and any(each and each.calls and not each.seconds for each in parts))
+        else getattr(total, name)
+        for total, parts in sides
+    ]
+
+
+def measure(name: str, golden: Effort | None, candidate: Effort, results: Sequence[Result]) -> list[str]:
+    """One row of `effort_table`, as text."""
+    return ["unknown" if each is None else _ROWS[name][1](each) for each in _figures(name, golden, candidate, results)]
+
+
 def effort_table(golden: Effort | None, candidate: Effort, results: Sequence[Result]) -> Html:
     """The efforts are the sums over `results`."""
     by_turn = any(result.alignment and result.alignment.by_turn for result in results)
-    timed = [
-        not any(each and each.calls and not each.seconds for each in side)
-        for side in ([r.golden_effort for r in results], [r.candidate_effort for r in results])
-    ]
     rows = []
     for name, (label, spell) in _ROWS.items():
-        old, new = (
-            getattr(effort, name) if effort and (is_timed or name != "seconds") else None
-            for effort, is_timed in zip((golden, candidate), timed, strict=True)
-        )
+        old, new = _figures(name, golden, candidate, results)
         if name == "rejects" and (by_turn or not (old or new)):
             continue
         cells = [tag("td.faint", "unknown") if each is None else tag("td", spell(each)) for each in (old, new)]

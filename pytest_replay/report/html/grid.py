@@ -1,16 +1,16 @@
 """The grid of tests by candidates, the worst first, and its filters."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_replay.formats.wording import cut, listed
 from pytest_replay.judging.gates.suite import Outcome
 from pytest_replay.judging.result import Result
+from pytest_replay.report.html.differences import LONGEST_VALUE, MOST_DIFFERENCES, texts
 from pytest_replay.report.html.labels import anchor, badge, counted, rank, sign, signed, status_of, title
-from pytest_replay.report.html.markup import Html, table, tag, unseen
-from pytest_replay.report.text import places_of, value_text
-
-_MOST_SEARCHED = 20  # differences of one result
+from pytest_replay.report.html.markup import Html, tag, unseen
+from pytest_replay.report.rules import rule_step_lines
+from pytest_replay.report.text import contrast, places_of
 
 
 def grid(outcome: Outcome) -> Html:
@@ -19,8 +19,15 @@ def grid(outcome: Outcome) -> Html:
     for result in outcome.results:
         by_test.setdefault(result.id, []).append(result)
     ordered = sorted(by_test.values(), key=lambda results: (min(map(rank, results)), _natural(results[0].id)))
-    rows = (_row(results, names) for results in ordered)
-    listing = table("table.grid.several" if names[1:] else "table.grid", "Tests by candidates", ["Test", *names], rows)
+    worst_first = sorted(outcome.results, key=lambda result: (rank(result), _natural(result.id)))
+    ranks = {anchor(result): number for number, result in enumerate(worst_first)}
+    headings = (tag("th", name, scope="col", data_candidate=number) for number, name in enumerate(names, 1))
+    listing = tag(
+        "table.grid.several" if names[1:] else "table.grid",
+        tag("thead", tag("tr", tag("th", "Test", scope="col"), headings)),
+        tag("tbody", (_row(results, names, ranks) for results in ordered)),
+        aria_label="Tests by candidates",
+    )
     return tag(
         "section",
         tag("h2", "Tests"),
@@ -39,7 +46,7 @@ def _natural(test: str) -> list[str]:
 
 
 def _filters(outcome: Outcome) -> Iterator[Html]:
-    hint = "Search tests, commits and values"
+    hint = "Search tests, events, commits and values"
     yield tag("input", id="search", type="search", placeholder=hint, aria_label=hint, aria_keyshortcuts="/")
     if outcome.candidates[1:]:
         options = (tag("option", each.name, value=number) for number, each in enumerate(outcome.candidates, 1))
@@ -51,30 +58,22 @@ def _filters(outcome: Outcome) -> Iterator[Html]:
     yield tag("div.chips", chips, role="group", aria_label="Show only these verdicts")
 
 
-def _row(results: Sequence[Result], names: Sequence[str]) -> Html:
+def _row(results: Sequence[Result], names: Sequence[str], ranks: Mapping[str, int]) -> Html:
     test = results[0].id
     file = tag("span.file", test.partition("::")[0]) if "::" in test else None
     cells = []
-    for name in names:
-        found = [_entry(result) for result in results if result.candidate == name]
-        cells.append(tag("td", found or tag("span.faint", "not run"), data_label=name if names[1:] else None))
+    for number, name in enumerate(names, 1):
+        found = [_entry(result, ranks[anchor(result)]) for result in results if result.candidate == name]
+        content = found or tag("span.faint", "not run")
+        cells.append(tag("td", content, data_label=name, data_candidate=number) if names[1:] else tag("td", content))
     return tag("tr", tag("th", tag("span.name", title(test)), " ", file, scope="row"), cells)
 
 
-def _entry(result: Result) -> Html:
+def _entry(result: Result, position: int) -> Html:
+    """`position` orders the rows when its candidate alone is shown."""
     status = status_of(result)
-    places = places_of(result)
-    gist = listed(places, 2) or result.message.partition("\n")[0] or ", ".join(result.more_effort)
+    gist = listed(places_of(result), 2) or result.message.partition("\n")[0] or ", ".join(result.more_effort)
     excess = result.evidence.sample.excess if result.evidence else 0
-    values = [
-        cut(value_text(value), 200)
-        for each in result.differences[:_MOST_SEARCHED]
-        for value in (each.golden, each.candidate)
-        if value is not None
-    ]
-    stage = result.departure.stage if result.departure else ""
-    cause = result.diagnosis.cause if result.diagnosis else ""
-    words = [result.id, title(result.id), result.candidate, status.name, result.verdict, stage, cause]
     return tag(
         "a.entry",
         unseen(f"{title(result.id)}: "),
@@ -83,5 +82,18 @@ def _entry(result: Result) -> Html:
         tag("span.excess", f" excess {signed(excess, 0)}") if excess else None,
         href=f"#{anchor(result)}",
         data_status=status.name,
-        data_words=" ".join(filter(None, [*words, *places[:_MOST_SEARCHED], *values, cut(result.message, 300)])),
+        data_rank=position,
+        data_words=" ".join(dict.fromkeys(word for text in _searched(result) if text for word in text.split())),
     )
+
+
+def _searched(result: Result) -> Iterator[str | None]:
+    """Not the candidate's name, which every test would match."""
+    yield from (result.id, title(result.id), status_of(result).name, result.verdict, cut(result.message, 300))
+    yield result.departure.stage if result.departure else None
+    yield result.diagnosis.cause if result.diagnosis else None
+    yield from result.differing_events
+    yield from places_of(result)
+    for each in result.differences[:MOST_DIFFERENCES]:
+        yield from contrast(*texts(each), LONGEST_VALUE)
+        yield from (each.event, each.key, each.reason, *rule_step_lines(each))

@@ -31,6 +31,7 @@ STATUSES = (  # the worst first
     Status("same", "good", "✓", "Its commits are within tolerance."),
     Status("unaffected", "quiet", "–", "The swap touches none of this test's requests."),
 )
+_MARKS = {"good": "✓", "bad": "✕", "warn": "?"}
 _BY_NAME = {status.name: status for status in STATUSES}
 
 
@@ -50,6 +51,11 @@ def counted(results: Iterable[Result]) -> dict[Status, int]:
 
 def sign(status: Status) -> Html:
     return tag(f"span.sign.{status.tone}", status.sign, aria_hidden="true")
+
+
+def mark(tone: Tone) -> Html:
+    """The sign of a candidate's decision."""
+    return tag("span.mark", _MARKS[tone], aria_hidden="true")
 
 
 def badge(status: Status) -> Html:

@@ -8,15 +8,15 @@ from pytest_replay.judging.gates.statistical import Figures
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard
 from pytest_replay.report.decisions import decided
 from pytest_replay.report.groups import groups_of
-from pytest_replay.report.html.changes import place
-from pytest_replay.report.html.detail import advice
-from pytest_replay.report.html.effort import effort_table
-from pytest_replay.report.html.labels import Tone, counted, link, sign, signed, status_of, title
+from pytest_replay.report.html.commands import suite_advice
+from pytest_replay.report.html.differences import place
+from pytest_replay.report.html.effort import effort_table, summed
+from pytest_replay.report.html.labels import Tone, counted, link, mark, sign, signed, status_of, title
 from pytest_replay.report.html.markup import Content, Html, tag, with_commas
+from pytest_replay.report.html.overview import overview_card
 from pytest_replay.report.html.plots import excess_plot, scatter_plot, verdict_plot
 from pytest_replay.report.statistics import blind_spots, p_text, shows_steady
 
-_SIGNS = {"good": "✓", "bad": "✕", "warn": "?"}
 _TONES: dict[str, Tone] = {"passes": "good", "fails": "bad"}
 _MOST_NAMED = 3
 _OFFLINE = "No model was called: its replies came from the cassettes. This tests your code, and not a model."
@@ -48,17 +48,12 @@ def verdicts(outcome: Outcome) -> Iterator[Html]:
         items = []
         for number, candidate in enumerate(outcome.candidates, 1):
             tone, headline, _ = answer(candidate, outcome.shard)
-            text = tag("span", tag("span.name", candidate.name), tag("strong", headline))
-            items.append(tag("li", tag(f"a.card.{tone}", _mark(tone), text, href=f"#candidate-{number}")))
+            items.append(overview_card(candidate, number, tone, headline))
         yield tag("ul.overview", items, aria_label="Verdicts")
     for number, candidate in enumerate(outcome.candidates, 1):
         yield _card(candidate, outcome.shard, number)
     if not outcome.candidates:
-        yield tag("section.card.verdict.warn", tag("header", _mark("warn"), tag("h2", "No answer yet: no test ran")))
-
-
-def _mark(tone: Tone) -> Html:
-    return tag("span.mark", _SIGNS[tone], aria_hidden="true")
+        yield tag("section.card.verdict.warn", tag("header", mark("warn"), tag("h2", "No answer yet: no test ran")))
 
 
 def _card(candidate: CandidateOutcome, shard: Shard | None, number: int) -> Html:
@@ -71,12 +66,26 @@ def _card(candidate: CandidateOutcome, shard: Shard | None, number: int) -> Html
     head = tag("div", heading, reason and tag("p.reason", reason), tag("ul.findings", _findings(candidate, reason)))
     panels = [*_panels(candidate, tone)] if candidate.results else []
     body = tag("div.panels", panels) if panels else None
-    return tag(f"section.card.verdict.{tone}", tag("header", _mark(tone), head), body, id=f"candidate-{number}")
+    header = tag("header", mark(tone), head)
+    return tag(f"section.card.verdict.{tone}", header, body, id=f"candidate-{number}", data_candidate=number)
+
+
+def _counts(candidate: CandidateOutcome) -> Iterator[str]:
+    if events := sum(result.events for result in candidate.results):
+        differing = sum(len(result.differing_events) for result in candidate.results)
+        yield f"{differing:,} of {plural(events, 'event')} differed."
+    rules = [[each for each in result.differences if each.kind == "rule"] for result in candidate.results]
+    if tests := sum(any(each.runs for each in broken) for broken in rules):
+        yield f"{plural(tests, 'test')} broke a rule."
+    if goldens := sum(any(not each.runs for each in broken) for broken in rules):
+        yield f"In {plural(goldens, 'test')}, the golden broke a rule."
 
 
 def _findings(candidate: CandidateOutcome, reason: str) -> Iterator[Html]:
     if candidate.unfinished and candidate.unfinished.lower() not in reason.lower():
         yield tag("li", tag("strong", "Unfinished: "), candidate.unfinished)
+    if counts := " ".join(_counts(candidate)):
+        yield tag("li.counts", counts)
     if candidate.diverged and not candidate.failing:
         yield tag("li", "No test fails alone: the evidence is in the tests together.")
     if groups := groups_of(candidate)[:_MOST_NAMED]:
@@ -114,14 +123,14 @@ def _panels(candidate: CandidateOutcome, tone: Tone) -> Iterator[Html]:
     if candidate.name == "offline":
         yield _panel("Cost and latency", tag("p", _OFFLINE))
     elif own:
-        summed = compared or [result for result in results if result.candidate_effort]
-        over = f"One run of each test, summed over {plural(len(summed), 'test')}. Latency is the wait for the model."
-        yield _panel("Cost and latency", effort_table(golden, own, summed), tag("p.note", over))
+        tests = summed(candidate)
+        over = f"One run of each test, summed over {plural(len(tests), 'test')}. Latency is the wait for the model."
+        yield _panel("Cost and latency", effort_table(golden, own, tests), tag("p.note", over))
     if figures:
         items = (tag("li", line) for line in blind_spots(candidate, figures))
         yield _panel("What this run could not see", tag("ul.limits", items), selector="div.panel.wide")
     if candidate.fails_gate and candidate.advice:
-        yield _panel("What to do next", map(advice, candidate.advice), selector="div.panel.wide")
+        yield _panel("What to do next", suite_advice(candidate), selector="div.panel.wide")
 
 
 def _excess(figures: Figures, tone: Tone) -> Iterator[Html]:
