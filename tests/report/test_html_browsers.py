@@ -168,9 +168,9 @@ def test_candidates_stand_side_by_side_and_choosing_one_narrows_the_page(tab, sh
     first, second, _, last = tab.boxes(".overview a")
     assert first["top"] == second["top"] and last["bottom"] <= tab.value("innerHeight")
     assert tab.texts(".overview a")[1] == (
-        "cheap ✕ Do not ship yet Diverged 3 of 30 tests Cost $0.0300 golden $0.2400 Time 30.0 s golden 60.0 s"
+        "cheap ✕ Do not ship yet Diverged 3 of 30 Cost $0.0300 golden $0.2400 Time 30.0 s golden 60.0 s"
     )
-    assert "Diverged 0 of 30 tests 1 not judged" in tab.texts(".overview a")[3]
+    assert "Diverged 0 of 30 (1 not judged)" in tab.texts(".overview a")[3]
     assert tab.value("document.documentElement.scrollWidth <= innerWidth")
     everything = narrowed()
     assert everything[0] == ["≠diverged 23", "!error 1", "✓same 96"]
@@ -180,7 +180,8 @@ def test_candidates_stand_side_by_side_and_choosing_one_narrows_the_page(tab, sh
     assert narrowed() == everything
     tab.choose("cheap")
     assert narrowed() == (["≠diverged 3", "✓same 27"], ["cheap"], 12, "test_case[0]")
-    assert tab.focused("select") and tab.texts("[aria-current=true] .name") == ["cheap"]
+    assert 0 < tab.boxes("select")[0]["top"] < tab.value("innerHeight")
+    assert tab.texts("[aria-current=true] .name") == ["cheap"]
 
 
 def test_search_finds_events_and_every_runs_values_but_not_the_candidate(tab, show):

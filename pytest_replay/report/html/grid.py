@@ -46,7 +46,7 @@ def _natural(test: str) -> list[str]:
 
 
 def _filters(outcome: Outcome) -> Iterator[Html]:
-    hint = "Search tests, events, commits and values"
+    hint = "Search tests, events and values"
     yield tag("input", id="search", type="search", placeholder=hint, aria_label=hint, aria_keyshortcuts="/")
     if outcome.candidates[1:]:
         options = (tag("option", each.name, value=number) for number, each in enumerate(outcome.candidates, 1))

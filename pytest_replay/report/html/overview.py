@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pytest_replay.formats.wording import plural
 from pytest_replay.judging.gates.suite import CandidateOutcome
 from pytest_replay.report.html.effort import measure, summed
 from pytest_replay.report.html.labels import Tone, mark, signed, status_of
@@ -21,9 +20,11 @@ def overview_card(candidate: CandidateOutcome, number: int, tone: Tone, headline
 
 def _facts(candidate: CandidateOutcome) -> Iterator[tuple[str, str, str]]:
     """Each is a label, a figure and what to read it against."""
-    failing = Counter("not judged" if status_of(r).tone == "warn" else r.verdict for r in candidate.failing)
-    others = ", ".join(f"{failing[name]:,} {name}" for name in ("failed", "not judged") if failing[name])
-    yield "Diverged", f"{failing['diverged']:,} of {plural(len(candidate.results), 'test')}", others
+    counts = Counter(
+        "not judged" if status.tone == "warn" else status.name for status in map(status_of, candidate.results)
+    )
+    others = ", ".join(f"{counts[name]:,} {name}" for name in ("failed", "unproven", "not judged") if counts[name])
+    yield "Diverged", f"{counts['diverged']:,} of {len(candidate.results):,}", others and f"({others})"
     if figures := candidate.figures:
         yield "Excess", signed(figures.excess), f"noise {figures.noise:.1%}"
     golden, own = candidate.efforts
