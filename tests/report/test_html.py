@@ -340,7 +340,7 @@ def test_a_suite_cannot_be_accepted_from_a_page_that_leaves_part_of_it_out(show)
 
 def test_commits_that_changed_places_are_shown_whole(show):
     note = ("send_note", {"text": "word " * 100 + "the end"})
-    result = compared(scripted(note, refund()), scripted(refund(), note))
+    result = compared(scripted(note, refund()), scripted(refund(), note), order="strict")
     assert [each.kind for each in result.differences] == ["order"]
     expect(opened(show(data_of([result]))).locator(".differences")).to_contain_text("the end")
 
