@@ -16,6 +16,7 @@ from dataclasses import replace
 
 from _suites import NO_REFUND, SILENT, STEADY, WRONG, Agent, Design, Judge, airline, always, novel, recurring, sometimes
 
+from pytest_replay.judging.explain.distinct import fact_of
 from pytest_replay.judging.gates.suite import CandidateOutcome, checked
 from pytest_replay.judging.result import Fact
 
@@ -63,7 +64,7 @@ def simulate(name: str, design: Design, suites: int, fact: Fact = AMOUNT) -> dic
         results = tuple(judge.result(golden, candidate, rng) for golden, candidate in tests)
         outcome = checked(CandidateOutcome("new", results), 0)
         low, high = outcome.figures.interval if outcome.figures else (0, 0)
-        named = not results[0].passed and fact in [each.fact for each in results[0].suspects]
+        named = not results[0].passed and fact in map(fact_of, results[0].differences[:1])
         sums.update(red=not outcome.passed, named=named, inside=low <= 0 <= high)
         sums.update(runs=sum(result.runs + result.fresh_goldens for result in results) / design.tests)
     return {name: total / suites for name, total in sums.items()}

@@ -128,8 +128,11 @@ class ToolRun(_Event):
     position: Int = 0
     arguments: dict[str, Json] = field(default_factory=dict)
     error: str | None = None
+    returned: str | None = None  # its value, where that reads as a failure
     wrote: bool = False
+    last_write: str | None = None  # its route or name, unless the world turned it down
     misled: bool = False  # one of its writes got a reply that we made up
+    late: bool = False  # the model had been told a result before it ended
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -137,6 +140,7 @@ class FunctionCall(_Event):
     function: str
     arguments: dict[str, Json]
     error: str | None = None
+    last_write: str | None = None  # as for a `ToolRun`
     misled: bool = False  # one of its writes got a reply that we made up
 
 

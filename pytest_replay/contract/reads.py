@@ -3,7 +3,7 @@
 import re
 
 from pytest_replay.cassette.events import Exchange
-from pytest_replay.contract.entries import Http
+from pytest_replay.contract.entries import Http, path_pattern
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.tools import is_commit_call, is_look_up
 from pytest_replay.formats.values import Json, members
@@ -78,3 +78,8 @@ def _is_graphql_query(body: Json) -> bool:
         return False
     document = _GRAPHQL_TEXT.sub(" ", body["query"])
     return bool(_GRAPHQL_QUERY.match(document)) and not re.search(r"\bmutation\b", document)
+
+
+def route_name(request: Exchange) -> str:
+    """Its method and address, with no ids."""
+    return f"{request.method} {path_pattern(request.url)}"

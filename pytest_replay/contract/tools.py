@@ -29,8 +29,9 @@ _WRITE_AS_VERB = frozenset(
 _JOINS = frozenset(("and", "or", "then", "n"))
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SQL_WRITE = re.compile(
-    r"(\A|[;(]|\)\s)\s{0,20}((insert|merge|replace)\s+into|update\s+\S+\s+set|delete\s+from|truncate\s+table"
-    r"|(drop|alter|create)\s+(table|database|schema|index|view))\s",
+    r"(\A|[;(\n]|\)\s|\*/)\s{0,20}((insert(\s+(or\s+)?\w+)?|merge|replace)\s+into\s|update(\s+\S+){1,4}?\s+set\s+\S+\s*="
+    r"|delete\s+from\s|truncate\s+(table\s|\S+\s*(;|\Z))"
+    r"|(drop|alter|create)\s+(table|database|schema|index|view)\s)",
     re.IGNORECASE,
 )
 _HAND_OFF = re.compile(

@@ -54,6 +54,7 @@ class RunMaker:
         self.count = 0
         self.thorough = True  # false against goldens that are not, unless they are to be replaced
         self._seen: dict[bool, list[Seen]] = {True: [], False: []}  # by whether the run called out
+        self._upkeep: set[str] = set()
         self._last: Setup | None = None  # of the last run that could be judged
 
     def setup(
@@ -74,6 +75,7 @@ class RunMaker:
         """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
         self.count += not setup.is_aside
         captured = self._captured(setup)
+        self._upkeep |= captured.upkeep
         run = self._weighed(captured, setup)
         problems = {each.kind: each for each in reversed(captured.problems)}
         if "outdated" in problems:
@@ -114,7 +116,9 @@ class RunMaker:
     def unplayed(self, recorded: Run, replay: Run) -> str | None:
         """Why a replay is stale though it asked for nothing new. A read that it left out is only noted."""
         network = self._settings.network
-        acts, others = unplayed(recorded, replay, self._test.contract, lambda url: not network.passes_url(url))
+        acts, others = unplayed(
+            recorded, replay, self._test.contract, lambda url: not network.passes_url(url), self._upkeep
+        )
         if others and not self._settings.accept:
             self.notes[f"the code no longer asks for {listed(others)}, which the cassette holds"] = None
         return f"The code no longer asks for {listed(acts)}, which the cassette holds." if acts else None

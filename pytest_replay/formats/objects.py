@@ -1,12 +1,15 @@
 """Reads all that can be read of the objects in a commit's arguments, and says what could not be."""
 
 import dataclasses
+import enum
+import functools
 import io
 import re
 import sys
 import types
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from pytest_replay.formats.plain import Copier, attributes_of, from_library
@@ -15,10 +18,13 @@ from pytest_replay.formats.values import Json
 # A library's way to reach something, which holds none of what is decided.
 _HANDLE = re.compile(
     r"(Adapter|Client|Connection|Context|ContextWrapper|Cursor|Engine|EventLoop|Executor|Lock|Logger|Mock|Pool|Queue"
-    r"|Redis|Resource|Runtime|Semaphore|Session|SMTP|SMTP_SSL|Transaction|AsyncOpenAI|OpenAI|Anthropic|ModelState)$"
+    r"|Redis|ServiceResource|Runtime|Semaphore|SMTP|SMTP_SSL|AsyncOpenAI|OpenAI|Anthropic|ModelState)$"
     r"|^(connection|cursor|lock|module|object|socket|Event)$",
 )
+# These name a payment's data too, which has none of these methods.
+_PERHAPS_HANDLE, _HANDLE_METHODS = ("Resource", "Session", "Transaction"), ("close", "commit", "client", "__aenter__")
 _HIDES = re.compile(r"^<.*>$|\.\.\.|\u2026", re.DOTALL)
+_BOUNDARY = re.compile(r"={15}\d{19}==")  # as the email package draws them
 _DATA = (str, bytes, int, float, list, tuple, set, frozenset, dict)
 
 
@@ -33,6 +39,18 @@ class _Reader(Copier):
         super().__init__()
         self.unread: dict[tuple[str, ...], str] = {}
 
+    def copy(self, value: Any) -> Json:
+        copied = super().copy(value)
+        is_amount = isinstance(value, int | float | Decimal) and not isinstance(value, enum.Enum)
+        attributes = getattr(value, "__dict__", None) if is_amount else None  # such as its currency
+        return {"value": copied, **super().copy(attributes)} if attributes else copied
+
+    def _object(self, value: Any) -> Json:
+        if type(value).__name__ == "Series" and type(getattr(value, "index", None)).__name__.endswith("Index"):
+            is_labelled = type(value.index).__name__ != "RangeIndex"
+            return self.copy(list(value.items()) if is_labelled else value.tolist())
+        return super()._object(value)
+
     def members(self, value: Any) -> Mapping[Any, Any] | None:
         members, cls = super().members(value), type(value)
         if isinstance(value, Mapping | type) or _is_handle(value) or _in_standard_library(cls) or _contents(value):
@@ -43,7 +61,7 @@ class _Reader(Copier):
             members = {name: item for name, item in stored.items() if not name.startswith("_")}
             if not members and getattr(cls, "__str__", None) is not object.__str__:
                 return None
-        hidden = {name: item for name, item in stored.items() if name.startswith("_") and name not in members}
+        hidden = {name: item for name, item in stored.items() if name not in members and not _is_derived(cls, name)}
         return {**members, **{name: item for name, item in hidden.items() if _is_data(item)}} or None
 
     def other(self, value: Any) -> Json:
@@ -51,6 +69,8 @@ class _Reader(Copier):
             with suppress(ValueError):  # a stream that is closed
                 return self.copy(contents())
         text = super().other(value)
+        if type(value).__module__.startswith("email.") and hasattr(value, "walk"):
+            return _BOUNDARY.sub("boundary", text)
         is_empty = not from_library(type(value)) and hasattr(value, "__dict__") and not vars(value)
         if not (_is_handle(value) or is_empty) and (not isinstance(text, str) or _HIDES.search(text)):
             self.unread[tuple(self.path)] = f"a {type(value).__name__}"
@@ -74,7 +94,10 @@ def _is_handle(value: Any) -> bool:
     if isinstance(value, type | types.MethodType | types.BuiltinFunctionType):
         return True
     names = [each.__name__ for each in type(value).__mro__[:-1]] or ["object"]
-    return from_library(type(value)) and any(map(_HANDLE.search, names))
+    acts = any(each.endswith(_PERHAPS_HANDLE) for each in names) and any(
+        hasattr(type(value), m) for m in _HANDLE_METHODS
+    )
+    return from_library(type(value)) and (acts or any(map(_HANDLE.search, names)))
 
 
 def _in_standard_library(cls: type) -> bool:
@@ -86,3 +109,8 @@ def _is_data(value: Any) -> bool:
     cls = type(value)
     is_value = cls.__module__ in ("datetime", "decimal", "fractions", "uuid") or not from_library(cls)
     return isinstance(value, _DATA) or is_value or dataclasses.is_dataclass(value) or hasattr(cls, "model_dump")
+
+
+def _is_derived(cls: type, name: str) -> bool:
+    """Such as a cached property, which is there only once it has been asked for."""
+    return isinstance(getattr(cls, name, None), functools.cached_property)

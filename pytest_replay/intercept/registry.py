@@ -15,12 +15,12 @@ from pytest_replay.intercept.http import (
     urllib3_client,
 )
 from pytest_replay.intercept.patching import Patch
-from pytest_replay.intercept.tasks import ending, loops, queues, spawning
+from pytest_replay.intercept.tasks import at_exit, loops, queues, spawning
 from pytest_replay.intercept.tools import mcp
 
 
 def standard_library() -> list[Patch]:
-    modules = (stdlib_client, smtp, sockets, spawning, loops, ending, starting, queues, uuids)
+    modules = (stdlib_client, smtp, sockets, spawning, loops, at_exit, starting, queues, uuids)
     return [patch for module in modules for patch in module.patches()]
 
 

@@ -11,6 +11,7 @@ from pytest_replay.cassette.events import (
     Effect,
     Event,
     Exchange,
+    FunctionCall,
     ModelCall,
     Reject,
     Run,
@@ -20,7 +21,7 @@ from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.reads import commit_entry, is_mcp_upkeep, is_read
 from pytest_replay.contract.tools import is_commit_call, is_commit_tool, was_commit_tool
 from pytest_replay.formats.values import Json, parse
-from pytest_replay.judging.tool_calls import attempts, tool_fields
+from pytest_replay.judging.tool_calls import attempts, tool_fields, whole_writes
 
 
 def classified(run: Run, contract: Contract) -> Run:
@@ -73,11 +74,12 @@ def final_fields(call: ModelCall) -> dict[str, Json]:
 
 
 def _effect_outcomes(run: Run, contract: Contract) -> Iterator[tuple[int, list[Event]]]:
-    functions = function_names(run, contract)
+    functions, done = function_names(run, contract), whole_writes(run)
     for index, event in enumerate(run.events):
         effect = effect_of(event) if event.phase == "call" else None
         if effect and (name := _commit_name(event, effect, contract, functions)):
-            yield index, [_outcome(event, effect.source, name, effect.fields, effect.refusal)]
+            is_done = isinstance(event, FunctionCall) and (event.function, event.last_write) in done
+            yield index, [_outcome(event, effect.source, name, effect.fields, None if is_done else effect.refusal)]
 
 
 def _commit_name(event: Event, effect: Effect, contract: Contract, functions: dict[str, str]) -> str | None:

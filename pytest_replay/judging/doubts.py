@@ -72,11 +72,12 @@ def cached_replies(run: Run, goldens: Sequence[Run]) -> Iterator[Doubt]:
 
 
 def _decided_elsewhere(run: Run, goldens: Sequence[Run]) -> Iterator[str]:
-    """Commits made without the prompt that came just before them in every golden run."""
+    """Commits made without the prompt that came first, or just before them, in every golden run."""
     if not (goldens and any(map(_is_made_by_code, run.events))):
         return
     deciders = [_deciders(golden) for golden in goldens]
     known = {_prompt(call) for golden in goldens for call in golden.chats}
+    first = {_prompt(call) for golden in goldens for call in golden.chats[:1] if call.event is None}
     asked: dict[str | None, set[str]] = defaultdict(set)
     for event in run.events:
         if isinstance(event, ModelCall) and not event.embedding:
@@ -85,7 +86,8 @@ def _decided_elsewhere(run: Run, goldens: Sequence[Run]) -> Iterator[str]:
             asked[event.event].add(prompt)
         elif _is_made_by_code(event):
             before = [each.get((event.event, event.name), {None}) for each in deciders]
-            if all(None not in each and each.isdisjoint(asked[event.event]) for each in before):
+            lacks_first = first and first.isdisjoint(prompt for each in asked.values() for prompt in each)
+            if all(None not in each and (lacks_first or each.isdisjoint(asked[event.event])) for each in before):
                 yield event.name
 
 

@@ -6,7 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pytest_replay.cassette.events import Commit, Event, Exchange, ModelCall, Reject, Run, ToolCall, ToolResult, ToolRun
+from pytest_replay.cassette.events import (
+    Commit,
+    Event,
+    Exchange,
+    FunctionCall,
+    ModelCall,
+    Reject,
+    Run,
+    ToolCall,
+    ToolResult,
+    ToolRun,
+)
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.tolerances import call_user
 from pytest_replay.formats.values import Json, canonical, parse_object
@@ -55,8 +66,9 @@ def attempts(run: Run, contract: Contract) -> Iterator[ToolAttempt]:
     """Those of the test's body, in order."""
     results = {(e.call, e.position): (index, e) for index, e in enumerate(run.events) if isinstance(e, ToolResult)}
     runs = {(each.call, each.position): each for each in run.of(ToolRun)}  # of a call that was retried, the last
-    # A framework may answer a repeated call from its cache, which is no refusal.
-    cached = {(r.name, r.content) for key, (_, r) in results.items() if key in runs and not runs[key].error}
+    # A call may be answered from a cache, or by another function than the one that we found. Its result shows that.
+    usual = {_shape(r) for key, (_, r) in results.items() if key in runs and not runs[key].error}
+    done = whole_writes(run)
     invented: dict[str | None, list[int]] = defaultdict(list)  # their places, by input event
     for index, event in enumerate(run.events):
         if isinstance(event, Exchange) and event.invented:
@@ -67,21 +79,38 @@ def attempts(run: Run, contract: Contract) -> Iterator[ToolAttempt]:
         if event.phase != "call":
             continue
         if isinstance(event, ToolRun) and event.call is None:
-            refusal = None if event.misled else event.error
+            refusal = _refusal(event, event.returned, done)
             yield ToolAttempt(index, event, 0, event.name, event.arguments, event, None, refusal)
         elif isinstance(event, ModelCall):
             for position, call in enumerate(event.tool_calls):
                 ran, (end, result) = runs.get((calls, position)), results.get((calls, position), (index, None))
                 refusal = result.content if result and is_rejected(result, contract) else None
                 if ran:
-                    refusal = None if ran.misled else refusal or ran.error
+                    refusal = _refusal(ran, refusal if result and not ran.late else ran.returned, done)
                 # Whether arguments that no function could take are a reject is for `rejected` to say, if it is given.
                 elif run.tool_functions.get(call.name) and (isinstance(call.arguments, dict) or not contract.rejected):
-                    is_cached = result and (result.name, result.content) in cached
-                    refusal = refusal if is_cached else (result and result.content) or NEVER_RAN
+                    refusal = (
+                        refusal if result and _shape(result) in usual else (result and result.content) or NEVER_RAN
+                    )
                 elif bisect(invented[event.event], index) < bisect(invented[event.event], end):
                     refusal = None  # it may have failed on a reply that we made up
                 yield ToolAttempt(index, event, position, call.name, tool_fields(call), ran, result, refusal)
+
+
+def whole_writes(run: Run) -> set[tuple[str, str | None]]:
+    """Each tool or function that succeeded, with its last write. One that fails after that write has still made it."""
+    tools = {(each.name, each.last_write) for each in run.of(ToolRun) if not (each.error or each.returned)}
+    functions = {(each.function, each.last_write) for each in run.of(FunctionCall) if not each.error}
+    return {(name, write) for name, write in tools | functions if write}
+
+
+def _refusal(ran: ToolRun, worded: str | None, done: set[tuple[str, str | None]]) -> str | None:
+    return None if ran.misled or (ran.error and (ran.name, ran.last_write) in done) else worded or ran.error
+
+
+def _shape(result: ToolResult) -> tuple[str, str]:
+    """Without ids and numbers."""
+    return result.name, re.sub(r"[0-9a-f-]{8,}|\d+", "", result.content)
 
 
 def as_observed(golden: Run, run: Run, contract: Contract) -> Run:
@@ -112,6 +141,4 @@ def as_observed(golden: Run, run: Run, contract: Contract) -> Run:
 
 
 def _outcome_key(attempt: ToolAttempt) -> tuple[str, str]:
-    """Without ids and numbers, which an error's text may repeat."""
-    text = attempt.result.content if attempt.result else None
-    return attempt.name, canonical(attempt.fields) if text is None else re.sub(r"[0-9a-f-]{8,}|\d+", "", text)
+    return _shape(attempt.result) if attempt.result else (attempt.name, canonical(attempt.fields))

@@ -2,23 +2,27 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from pytest_replay.cassette.events import Effect, Exchange, ModelCall, Run
-from pytest_replay.contract.entries import path_pattern
 from pytest_replay.contract.marker import Contract
-from pytest_replay.contract.reads import is_mcp_upkeep, is_read
+from pytest_replay.contract.reads import is_mcp_upkeep, is_read, route_name
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.formats.values import canonical
 from pytest_replay.formats.wording import cut
 
 
 def unplayed(
-    recorded: Run, replay: Run, contract: Contract, is_replayed: Callable[[str], bool]
+    recorded: Run, replay: Run, contract: Contract, is_replayed: Callable[[str], bool], upkeep: Container[str]
 ) -> tuple[list[str], list[str]]:
-    """Chat calls and writes, and then reads and embeddings. `is_replayed` tells whether requests to a URL still are."""
+    """Chat calls and writes, and then reads and embeddings. `is_replayed` tells whether requests to a URL still are.
+
+    The routes in `upkeep`, such as a heartbeat's, are asked for more often the longer a run takes.
+    """
     lacking = Counter(_requests(recorded, contract, is_replayed)) - Counter(_requests(replay, contract, is_replayed))
-    acts, others = ([name for name, acts in lacking if acts == wanted] for wanted in (True, False))
+    acts, others = (
+        [name for name, acts in lacking if acts == wanted and name not in upkeep] for wanted in (True, False)
+    )
     return [*_model_calls(recorded, replay), *acts], others
 
 
@@ -26,7 +30,7 @@ def _requests(run: Run, contract: Contract, is_replayed: Callable[[str], bool]) 
     """By route, since a write with other values is the business of the comparison. Each says whether it acts."""
     for event in run.events:
         if isinstance(event, Exchange) and not is_mcp_upkeep(event) and is_replayed(event.url):
-            yield f"{event.method} {path_pattern(event.url)}", not is_read(event, contract)
+            yield route_name(event), not is_read(event, contract)
         elif isinstance(event, Effect):
             yield f"the {event.name}", True
         elif isinstance(event, ModelCall) and event.embedding:

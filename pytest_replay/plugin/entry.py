@@ -211,6 +211,8 @@ class _Plugin:
             try:
                 done = yield
             finally:
+                if "runner" in vars(self):
+                    self.runner.finish_tests()
                 if has_suite := self._has_suite:
                     self.suite.note_failures(self._failed)
         if has_suite:

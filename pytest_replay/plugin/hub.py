@@ -36,12 +36,16 @@ class Hub:
         self.ledger = ledger
         self.results: list[Result] = []
         self.skipped: Counter[str] = Counter()  # marked tests, by candidate
+        self.faults: list[str] = []  # of no one test
         self.spending = Spending()
         self.whole_suite: str | None = None  # its digest, where this session runs one shard
         self._lock = threading.Lock()
 
     def add(self, result: Result) -> None:
         self.results.append(result)
+
+    def add_fault(self, message: str) -> None:
+        self.faults.append(message)
 
     def name_suite(self, digest: str) -> None:
         self.whole_suite = digest

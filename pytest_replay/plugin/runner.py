@@ -16,6 +16,7 @@ from pytest_replay.engine.settings import Settings
 from pytest_replay.engine.trial import Trial
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import cut
+from pytest_replay.intercept.last_handlers import late_writes
 from pytest_replay.judging.result import Result
 from pytest_replay.plugin import internals, neighbours
 from pytest_replay.plugin.collection import Collection
@@ -111,6 +112,10 @@ class Runner:
     def _count_call(self, usage: Usage | None, usd: float | None) -> None:
         tokens = usage.input + usage.output if usage else 0
         self._hub.count(Spending(calls=1, tokens=tokens, usd=usd or 0, unpriced=int(usd is None)))
+
+    def finish_tests(self) -> None:
+        for message in dict.fromkeys(late_writes()):
+            self._hub.add_fault(message)
 
     def pytest_sessionfinish(self) -> None:
         litellm_process.stop()

@@ -88,7 +88,9 @@ class Suite:
                 self._results,
                 [candidate.name for candidate in settings.candidates],
                 settings.gate.max_excess,
-                unfinished=self._cut_short and _UNFINISHED.format(self._cut_short),
+                unfinished=_UNFINISHED.format(self._cut_short)
+                if self._cut_short
+                else next(iter(self._hub.faults), None),
                 shard=settings.shard and Shard(*settings.shard, self._hub.whole_suite or ""),
                 skipped=self._hub.skipped,
                 other_failures=self._other_failures,
@@ -114,7 +116,7 @@ class Suite:
             failures = ["No test marked with @replay ran, so nothing was recorded or compared."]
         if self._cut_short and not (failures or session.testsfailed):  # a worker was lost between two tests
             failures = [_UNFINISHED.format(self._cut_short)]
-        if failures:
+        if failures := [*failures, *map(safe, dict.fromkeys(self._hub.faults))]:
             self._fail(session, "\n".join(failures))
 
     def _fail(self, session: pytest.Session, failure: str) -> None:

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, cast
 
-from pytest_replay.cassette.events import Doubt, E, Event, Phase, Run
+from pytest_replay.cassette.effects import effect_of
+from pytest_replay.cassette.events import Doubt, E, Effect, Event, Exchange, Phase, Run
 from pytest_replay.cassette.redaction.scrubber import MARK, Scrubber
 from pytest_replay.cassette.redaction.secrets import cookies, credentials, in_environment
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.paths import FieldPath, spelled
+from pytest_replay.contract.reads import is_read, route_name
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.formats.limits import OverLimit
 from pytest_replay.formats.objects import read_fields
@@ -70,6 +72,7 @@ class Recorder:
         self.problems: list[Problem] = []
         self.doubts: dict[Doubt, None] = {}
         self.programs: list[str] = []
+        self.upkeep: set[str] = set()  # the routes that were asked for by work which a fixture started
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
         self.setting_up = True  # until a model or a log is first heard from, every run does the same
@@ -175,9 +178,20 @@ class Recorder:
         """Returns the event's slot. Pass `clean` for one that is scrubbed already."""
         with self.lock:
             event = event if clean else self.scrubbed(event)
+            if isinstance(event, Exchange | Effect):
+                self._note_origin(event)
             self._slots.append((event, self.scrubber.version))
             self.sightings.add([event])
             return len(self._slots) - 1
+
+    def _note_origin(self, event: Exchange | Effect) -> None:
+        scope = scope_in(self)
+        name = route_name(event) if isinstance(event, Exchange) else event.name
+        if not scope.from_body and scope.spawned:
+            self.upkeep.add(name)
+        if scope.within and self.thorough and not (isinstance(event, Exchange) and is_read(event, self.contract)):
+            for activity in scope.within:
+                activity.last_write = None if (effect := effect_of(event)) and effect.refusal else name
 
     def amend(self, slot: int, event: Event) -> None:
         with self.lock:

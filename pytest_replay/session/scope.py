@@ -13,6 +13,8 @@ class Activity:
 
     tool: str | None = None
     wrote: bool = False
+    last_write: str | None = None
+    returned: Any = None
     misled: bool = False  # one of its writes got a reply that we made up
     model_calls: int = 0  # how many the run had made when it began
     is_over: bool = False  # work that it started may outlive it
@@ -65,6 +67,13 @@ def during(run: object, activity: Activity, *, is_commit: bool) -> Iterator[None
 def note_write(run: object, *, invented: bool = False) -> None:
     for activity in scope_in(run).within:
         activity.wrote, activity.misled = True, activity.misled or invented
+
+
+def noted_return(value: Any) -> Any:
+    """`value`, which the innermost tool keeps unless it returns another."""
+    if tools := [each for each in SCOPE.get().within if each.tool]:
+        tools[-1].returned = value
+    return value
 
 
 def is_sending() -> bool:

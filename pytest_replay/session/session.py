@@ -39,6 +39,7 @@ class Captured:
     notes: tuple[str, ...]
     sockets: tuple[str, ...] = ()
     unreadable_calls: tuple[Exchange, ...] = ()
+    upkeep: frozenset[str] = frozenset()  # as in `Recorder`
 
 
 class Session:
@@ -183,7 +184,7 @@ class Session:
             prompts = (text and scrub(text) for text in (run.swap.prompt, run.swap.old_prompt))
             run = replace(run, swap=Swap(run.swap.models, *prompts))
         notes, unreadable = tuple(map(scrub, self.recorder.notes)), tuple(self._router.unreadable_calls)
-        return Captured(run, problems, notes, tuple(self.sockets), unreadable)
+        return Captured(run, problems, notes, tuple(self.sockets), unreadable, frozenset(self.recorder.upkeep))
 
     def _uuids_shown_in(self, run: Run) -> dict[str, str]:
         """Those of the UUIDs that the run made which its events show."""

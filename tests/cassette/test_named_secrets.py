@@ -57,6 +57,14 @@ OTHER_SECRETS = {
     "https://a.example/b?sv=1&sig={}": [VALUE + "%3D"],
     "token={}": ["0123456789abcdef0123", "3f2b8c1e-9d4a-4e6b-8a7c-5d1e2f3a4b5c", VALUE * 100],
     "clone https://{}@git.example/a": ["0123456789abcdef" * 2],
+    "DB_PW={}": [VALUE],
+    '{{"Name": "/db/password", "Type": "SecureString", "Value": "{}"}}': [VALUE],
+    "bob:{}@tcp(db:3306)/shop": [VALUE],
+    "jdbc:oracle:thin:{}@db:1521/shop": [f"bob/{VALUE}"],
+    "CREATE USER bob IDENTIFIED BY '{}'": [VALUE],
+    "curl -s -u admin:{} localhost": [VALUE],
+    "mysql -uroot -p{} shop": [VALUE],
+    "docker login -u bob -p {}": [VALUE],
     "use {} here": ["glpat-" + VALUE * 2, "npm_" + VALUE * 3],
 }
 ORDINARY_NAMES = """

@@ -29,6 +29,12 @@ def test_by_name(name):
         ("query_database", {"sql": "select * from orders"}, False),
         ("query_database", {"sql": "DELETE FROM orders"}, True),
         ("query_database", {"sql": "select 1; update orders set paid = 1"}, True),
+        ("query_database", {"sql": "UPDATE orders o SET total = 0"}, True),
+        ("query_database", {"sql": "-- tidy up\nDELETE FROM orders"}, True),
+        ("query_database", {"sql": "INSERT OR REPLACE INTO orders VALUES (1)"}, True),
+        ("query_database", {"sql": "TRUNCATE orders"}, True),
+        ("web_search", {"q": "truncate a string"}, False),
+        ("web_search", {"q": "update my tv set at home"}, False),
         ("web_search", {"q": "how to delete from a table"}, False),
     ],
 )

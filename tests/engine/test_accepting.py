@@ -23,12 +23,12 @@ def values_in(project):
     return {str(value) for run in runs for commit in run.commits for _, value in leaves(commit.fields)}
 
 
-def erratic(seed):
+def erratic(seed, chance=0.25):
     """Every value that it gets wrong is new, and so is known wherever it is shown."""
     draw, numbers = random.Random(seed), itertools.count(70_001)
 
     def reply(request):
-        calls = [refund(draw.choice([25, 25, 25, next(numbers)]))] * draw.choice([1, 1, 1, 2])
+        calls = [refund(next(numbers) if draw.random() < chance else 25)] * draw.choice([1, 1, 1, 2])
         long = f"{'Dear stranger, ' * 12}your code is {next(numbers)}."
         return calls + [email(to=f"{next(numbers)}@example.com", body=long)] * (draw.random() < 0.2)
 

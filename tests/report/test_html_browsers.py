@@ -1,5 +1,8 @@
 """The HTML report as an approver uses it: from a file, in Chromium and Firefox, at desktop and phone width."""
 
+import re
+import shlex
+import shutil
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -9,6 +12,8 @@ from selenium.webdriver import Keys
 from pytest_replay import Never
 from pytest_replay.judging.result import Difference, Effort
 from pytest_replay.report.html import render
+from tests.engine.test_accepting import erratic, values_in
+from tests.engine.test_facts import plain, record
 from tests.report import drivers
 from tests.report.drivers import Tab, soon
 from tests.report.samples import ACCEPT, compared, data_of, one_odd_run, rivals, scripted, suite, support
@@ -242,3 +247,35 @@ def test_a_test_that_passes_can_be_accepted_too(tab, show):
     show([replace(compared(support(), support()), accept=ACCEPT)], "#test_shop.py::test_refund@new")
     soon(lambda: tab.texts("div.command > code"), [ACCEPT])
     assert not tab.texts(".folder")
+
+
+def test_each_command_on_a_real_page_does_what_the_page_showed(browser, project, provider):
+    record(project, provider, plain(25), "abcd", runs=3)
+    old, provider.scripts["new"] = values_in(project), erratic(4, chance=0.7)
+    options = ["--replay-model=new", "--replay-gate=statistical", "--replay-runs=2", "--replay-report=r.html"]
+    tests = project.pytest(*options).says("replay::suite").tests
+    url, shown = (project.folder / "r.html").as_uri(), {}
+    browser.visit(url)
+    commands = dict.fromkeys(browser.texts("div.command > code"))
+    assert browser.texts(".folder")[0] == f"Run it in the folder {project.folder.name}."
+    for test in tests:
+        browser.visit(f"{url}#{test['id']}@new")
+        shows(browser, test["id"].partition("::")[2])
+        shown[test["id"]] = " ".join(browser.texts(".differences .new"))
+        commands |= dict.fromkeys(browser.texts("#sheet div.command > code"), test["id"])
+    shutil.copytree(project.folder, saved := project.folder.with_name("saved"))
+
+    assert sum("--seen=" in command for command in commands) == 5
+    for command, test in commands.items():
+        provider.requests.clear()
+        program, *arguments = shlex.split(command)
+        outcome = project.pytest(*arguments) if program == "pytest" else project.command(*arguments)
+        seen = shown.get(test) if test else " ".join(shown.values())
+        new = values_in(project) - old
+        if "--seen=" in command:
+            assert (outcome.status, provider.requests) == (0, [])
+            assert set(re.findall(r"700\d\d", " ".join(new))) == set(re.findall(r"700\d\d", seen))
+        else:
+            assert outcome.tests and not new
+        shutil.rmtree(project.folder)
+        shutil.copytree(saved, project.folder)

@@ -16,7 +16,7 @@ class Meaning(Enum):
 
 
 # One of these is in every name that means anything. Text is searched for them.
-STEMS = ("key", "token", "secret", "pass", "pwd", "auth", "cookie", "cred", "signature", "sig=")
+STEMS = ("key", "token", "secret", "pass", "pw", "auth", "cookie", "cred", "signature", "sig=")
 QUERY_NAMES = {"key", "token", "sig", "signature", "appid"}
 
 # These patterns read a name in snake case.
@@ -25,7 +25,7 @@ _OF_ACCESS = (
     "|admin|root|bot|app|client|consumer|service|subscription|license|deploy|webhook|security|shared"
 )
 _SECRET = (
-    rf"pass_?(?:word|wd|phrase|code)|secret|pwd|(?<![a-z])(?:{_OF_ACCESS})_?(?:key|token)|api_?(?:key|token)"
+    rf"pass_?(?:word|wd|phrase|code)|secret|pwd|(?<=_)pw|(?<![a-z])(?:{_OF_ACCESS})_?(?:key|token)|api_?(?:key|token)"
     r"|(?<![a-z])(?:db|database|smtp|e?mail|ftp|sql|mysql|pg|redis|ldap|proxy|admin|root|user|auth|key|store)_?pass"
 )
 _ENDS_IN_SECRET = re.compile(rf"(?:{_SECRET})$")

@@ -32,7 +32,8 @@ _SPACE = r"(?:\s|\\{1,4}n){0,80}+"
 _LINE_END = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
 _SEPARATOR = rf"""
     (?P<assigns>
-        {_QUOTE}? ,? (?:\s|\\{{1,4}}n){{1,40}}+ {_QUOTE}? value {_QUOTE}? {_GAP} [:=] {_GAP}  # name: x, value: y
+        {_QUOTE}? ,? (?: [ ]{_QUOTE}type{_QUOTE}:[ ]{_QUOTE}\w{{1,20}}{_QUOTE}, )?
+        (?:\s|\\{{1,4}}n){{1,40}}+ {_QUOTE}? value {_QUOTE}? {_GAP} [:=] {_GAP}  # name: x, value: y
       | "\s*+:\s*+(?=["\d])
       | {_QUOTE}? (?:\]|\*\*)? {_GAP}
         (?: :[ ]\w{{1,20}}(?:[ ]\|[ ]none)?[ ]=[ ] | := | => | =(?!=) | :(?!:) (?:\*\*(?=[ ]))? ) {_GAP}

@@ -121,6 +121,8 @@ class Scrubber:
             text = pattern.sub(self._mark_shape if pattern is secrets.KNOWN_SHAPES else MARK, text)
         if "://" in text:
             text = secrets.PASSWORD_IN_URL.sub(self._mark_in_url, text)
+        if " -u " in text or " -p" in text or " --user " in text:
+            text = secrets.PASSWORD_IN_COMMAND.sub(self._mark_in_url, text)
         if "Basic " in text:
             text = secrets.BASIC_AUTH.sub(self._mark_basic, text)
         return text
@@ -132,7 +134,8 @@ class Scrubber:
         return False
 
     def _mark_shape(self, found: re.Match[str]) -> str:
-        return found[0] if secrets.is_marked_safe(found[0]) or self._is_left(found[0]) else MARK
+        stays = found[0] == MARK or secrets.is_marked_safe(found[0]) or self._is_left(found[0])
+        return found[0] if stays else MARK
 
     def _mark_basic(self, found: re.Match[str]) -> str:
         return MARK if secrets.basic_password(found[0]) and not secrets.is_marked_safe(found[0]) else found[0]

@@ -17,6 +17,10 @@ _NO_PORT = r"(?!\d{1,5}[?#][\w-]+=)"  # as in host:8443?email=ana@example.com
 PASSWORD_IN_URL = re.compile(
     rf"(?P<before>://[^\s/:@\"]*:){_NO_PORT}(?P<secret>[^\s/@\"]+(?:@[^\s/@\"'?#,;]+){{0,3}})(?=@)"
 )
+PASSWORD_IN_COMMAND = re.compile(
+    r"(?P<before>\b(?:curl\b[^\n|;]{0,200}? (?:-u|--user) [\w.@-]+:|mysql\w*\b[^\n|;]{0,200}? -p"
+    r"|(?:docker login|sshpass)\b[^\n|;]{0,200}? -p ))(?P<secret>[^\s\"'\\$]{4,})"
+)
 BASIC_AUTH = re.compile(r"(?<=Basic )[A-Za-z0-9+/]{8,}={0,2}")
 _WORD = r"(?:[A-Z]?[a-z]{1,20}\d{0,4}|\d{1,10})"
 _PATH = re.compile(rf"(?=.*[:/]){_WORD}(?:[-_.:/ ]{_WORD})+")  # as in customer:1042:balance or reports/q1.pdf
@@ -28,6 +32,8 @@ KNOWN_SHAPES = re.compile(
     r"|(?:(?<!-)eyJ[\w-]{8,}+|eyJ[\w-]{8,4000}+)\.eyJ[\w-]{8,}\.[\w-]*"
     r"|(?:glpat-|xapp-\d-|xai-|pplx-|tvly-|GOCSPX-|pypi-AgE|hvs\.|SG\.[\w-]{22}\.)(?=[\w-]{0,40}[A-Z])[\w-]{20,}"
     r"|(?:npm|r8|shpat|shpss|dop_v1|lin_api|ntn|sbp)_[A-Za-z0-9]{32,}|(?<=://)\w{32,}+(?=@))"
+    r"|(?<=:)(?<=\w:)[^\s:@/\"]{6,}+(?=@(?:tcp|unix)\()|(?<=jdbc:oracle:thin:)[^\s@\"]++(?=@)"
+    r"|(?<=IDENTIFIED BY ')[^']++|(?<=discord\.com/api/webhooks/)[\w/-]+"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=api\.telegram\.org/bot)[\w:-]+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[^-]|-(?!----))*+-----END [A-Z ]*PRIVATE KEY(?: BLOCK)?-----",
     re.ASCII,

@@ -1,5 +1,6 @@
 """The processes and pools of `multiprocessing`. A pool's workers may be older than the run, and have no witness."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -8,6 +9,7 @@ from pytest_replay.intercept.children import reports
 from pytest_replay.intercept.children.starting import POOLS, for_python, starting_session, track, with_variables
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
+from pytest_replay.intercept.tasks.spawning import inherited, within
 from pytest_replay.intercept.tasks.work import Later
 from pytest_replay.session.session import Session
 
@@ -56,6 +58,8 @@ def _submit(
         return original(pool, *args, **kwargs)
     if str(getattr(work, "__module__", None)) not in ("builtins", "math"):
         _check_witnessed(session, [pid for each in list(workers(pool)) if (pid := getattr(each, "pid", None))])
+    if type(pool).__name__ == "ThreadPool" and args:
+        args = (functools.partial(within, inherited(session, (), one_off=True), args[0]), *args[1:])
     job = original(pool, *args, **kwargs)
     if is_done := getattr(job, "done", None) or getattr(job, "ready", None):
         RUNS.work[session].add(Later(POOLS, lambda: not is_done(), session.recorder.setting_up, is_process=True))

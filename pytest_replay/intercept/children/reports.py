@@ -36,7 +36,9 @@ def _folder() -> Path:
 
 
 def holds_children(session: Session) -> bool:
-    return session.setup.holds_back_writes and not session.setup.contract.allow_no_model
+    """`allow_no_model` speaks for a test's children only where it has no model of its own."""
+    setup = session.setup
+    return setup.holds_back_writes and not (setup.contract.allow_no_model and not any(r.chats for r in setup.recorded))
 
 
 def functions_of(session: Session) -> set[tuple[str, str, bool]]:

@@ -36,7 +36,7 @@ def leave_for_later(session: Session, work: Any, is_pending: Callable[[], bool],
         RUNS.work[session].add(Later(name, is_pending, recorder.setting_up, **loop))
 
 
-def _within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
     token = SCOPE.set(scope)
     try:
@@ -55,7 +55,7 @@ def _start(original: Callable[..., Any], thread: Any) -> Any:
         scope = inherited(session, getattr(thread, "_args", ()), is_one_off(thread))
         work = getattr(thread, "function", None) or getattr(thread, "_target", None) or thread.run
         leave_for_later(session, work, lambda: thread.is_alive() and not _awaits_work(thread))
-        thread.run = functools.partial(_within, scope, thread.run)
+        thread.run = functools.partial(within, scope, thread.run)
         RUNS.work[session].threads.append(thread)
     return original(thread)
 
@@ -78,7 +78,7 @@ def _submit(original: Callable[..., Any], pool: Any, function: Any, /, *args: An
         return original(pool, function, *args, **kwargs)
     scope = inherited(session, (*args, *kwargs.values()), one_off=True)
     with sending():  # the pool's own threads belong to no run; each job does
-        job = original(pool, _within, scope, function, *args, **kwargs)
+        job = original(pool, within, scope, function, *args, **kwargs)
     jobs = RUNS.work[session].jobs
     jobs.add(job)
     job.add_done_callback(jobs.discard)

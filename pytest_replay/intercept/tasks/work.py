@@ -99,7 +99,7 @@ class Work:
                 each()
             return bool(turns)
 
-        _wait_while(turn)
+        wait_while(turn)
 
     def wait(self) -> bool:
         """Give threads and processes a moment to finish, and say whether any that should have is still running."""
@@ -108,10 +108,10 @@ class Work:
             own = any(not (each.turn or each.is_upkeep) for each in self.pending())
             return own or self._is_one_off_running() or (patient and (bool(self._threads()) or self._is_queued()))
 
-        return _wait_while(is_busy)
+        return wait_while(is_busy)
 
 
-def _wait_while(is_busy: Callable[[bool], bool]) -> bool:
+def wait_while(is_busy: Callable[[bool], bool]) -> bool:
     """`is_busy` is told whether we still have patience with daemons. Returns whether the time ran out."""
     tick = threading.Event()  # counted in steps, since a test may have frozen the clock
     for step in range(int(_PATIENCE / _STEP)):

@@ -8,6 +8,7 @@ import gc
 import inspect
 import sys
 import types
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,10 +16,11 @@ from typing import Any
 
 from pytest_replay.contract.functions import innermost
 from pytest_replay.contract.tools import bare_name, words_of
-from pytest_replay.formats.plain import LIBRARY_FOLDERS
+from pytest_replay.formats.plain import LIBRARY_FOLDERS, from_library
 
 _HELD = "func coroutine function async_function fn _real_fn _func _tool_func entrypoint method __wrapped__".split()
 _METHODS = "_run _arun forward run_async execute run call invoke __call__".split()
+_AFFIXES = ("tool_{}", "_tool_{}", "{}_tool")  # for dispatch by getattr
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,10 @@ class Findings:
 def find(tools: Collection[str], is_described: Callable[[str], bool]) -> Findings:
     """`is_described` tells whether the model was shown this line, which is how we trust an installed function."""
     names = {form: tool for tool in tools for form in _forms(tool)} | {tool: tool for tool in tools}
+    affixed = {form.format(name): tool for name, tool in names.items() for form in _AFFIXES} | names
     objects, findings = gc.get_objects(), Findings()
     classes = {cls for cls in set(map(type, objects)) if _is_tool_class(cls)}
-    functions = [each for each in objects if type(each) is types.FunctionType and each.__name__ in names]
+    functions = [each for each in objects if type(each) is types.FunctionType and each.__name__ in affixed]
     tables = [each for each in objects if type(each) is dict and not each.keys().isdisjoint(names.keys())]
     for tool in [each for each in objects if type(each) in classes]:
         with suppress(Exception):  # it may be half built, and any attribute may be a property
@@ -53,9 +56,16 @@ def find(tools: Collection[str], is_described: Callable[[str], bool]) -> Finding
     for function in functions:
         summary = (function.__doc__ or "").strip().partition("\n")[0]
         if not is_installed(function) or (len(summary) > 10 and is_described(summary)):
-            findings.functions.append(Found(names[function.__name__], innermost(function), False))
-    findings.functions = [each for each in findings.functions if _can_observe(each.function)]
+            findings.functions.append(Found(affixed[function.__name__], innermost(function), False))
+    findings.functions = _without_dispatchers([each for each in findings.functions if _can_observe(each.function)])
     return findings
+
+
+def _without_dispatchers(found: list[Found]) -> list[Found]:
+    """A function that serves several tools may catch or turn down a call, so one that serves only this tool wins."""
+    served = Counter(function for _, function in {(each.tool, each.function) for each in found})
+    have_own = {each.tool for each in found if served[each.function] == 1}
+    return [each for each in found if served[each.function] == 1 or each.tool not in have_own]
 
 
 def _forms(tool: str) -> set[str]:
@@ -98,10 +108,19 @@ def _entries(table: dict[Any, Any], names: dict[str, str]) -> Iterator[Found]:
     # A library's own tables have keys such as "search" too, but seldom two of an agent's tools.
     is_of_tools = len({names[each] for each in keys}) > 1 or len(table) == 1
     for key in keys:
-        is_function = isinstance(table[key], types.FunctionType | types.MethodType) or hasattr(type(table[key]), "func")
-        function = innermost(table[key]) if is_function else None
-        if isinstance(function, types.FunctionType) and (is_of_tools or not is_installed(function)):
-            yield Found(names[key], function, True)
+        for function in _functions_in(table[key]):
+            if is_of_tools or not is_installed(function):
+                yield Found(names[key], function, True)
+
+
+def _functions_in(entry: Any) -> list[types.FunctionType]:
+    """An entry is a function, an object of the application's that is one or holds one, or one with its schema."""
+    if type(entry) in (dict, tuple, list):
+        held = [each for each in (entry.values() if type(entry) is dict else entry) if inspect.isroutine(each)]
+        return _functions_in(held[0]) if len(held) == 1 else []
+    if isinstance(entry, types.FunctionType | types.MethodType) or hasattr(type(entry), "func"):
+        return [each for each in [innermost(entry)] if isinstance(each, types.FunctionType)]
+    return [] if isinstance(entry, type) or from_library(type(entry)) else _functions_of(entry)
 
 
 def is_installed(function: types.FunctionType) -> bool:

@@ -21,6 +21,8 @@ _NAMED = re.compile(
     r"(?<!\w)([A-Za-z]\w{0,63})\(|(?i:action|tool|name|function)[^\w\n]{1,8}\n?([A-Za-z][\w -]{0,63})"
     r"|(?<!\w)([A-Za-z][A-Za-z0-9]{0,31}_\w{1,31})(?!\w|\"\s?:)"
 )
+# A reason that a model gives in a field may name a function, and calls none.
+_SENTENCE_IN_JSON = re.compile(r'''(?<=": )"[\w',;.!?-]+(?: [\w',;.!?-]+){2,}"''')
 _ENDS_THE_RUN = ("submit", "finish")  # as a framework's own tools, these only hand in the answer
 
 # A search takes tens of milliseconds, which an offline replay would feel. This has the last one's results for each
@@ -60,7 +62,7 @@ class _Watcher:
         setup = self._session.setup
         if not setup.calls_out and setup.recorded and (golden := setup.recorded[0]).thorough:
             return {name for name in golden.tool_functions if name in text}  # the text is the golden's
-        words = ("".join(groups).strip() for groups in _NAMED.findall(text))
+        words = ("".join(groups).strip() for groups in _NAMED.findall(_SENTENCE_IN_JSON.sub("", text)))
         return {word for word in words if sum(map(str.isdigit, word)) < 2}  # each new id would cost a search
 
     def _find(self, tools: set[str], shown: str) -> list[Found]:

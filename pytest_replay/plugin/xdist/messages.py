@@ -95,6 +95,14 @@ class AddResult(WorkerMessage[None]):
 
 
 @dataclass(frozen=True)
+class AddFault(WorkerMessage[None]):
+    message: str
+
+    def serve(self, hub: Hub) -> None:
+        hub.add_fault(self.message)
+
+
+@dataclass(frozen=True)
 class NameSuite(WorkerMessage[None]):
     digest: str
 

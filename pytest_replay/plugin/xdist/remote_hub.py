@@ -51,6 +51,9 @@ class RemoteHub:
     def add(self, result: Result) -> None:
         self._ask(messages.AddResult(result))
 
+    def add_fault(self, message: str) -> None:
+        self._ask(messages.AddFault(message))
+
     def name_suite(self, digest: str) -> None:
         self._ask(messages.NameSuite(digest))
 

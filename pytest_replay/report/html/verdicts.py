@@ -15,7 +15,7 @@ from pytest_replay.report.html.labels import Tone, counted, link, mark, sign, si
 from pytest_replay.report.html.markup import Content, Html, tag, with_commas
 from pytest_replay.report.html.overview import overview_card
 from pytest_replay.report.html.plots import excess_plot, scatter_plot, verdict_plot
-from pytest_replay.report.statistics import blind_spots, p_text, shows_steady
+from pytest_replay.report.statistics import blind_spots, p_text, shows_steady, suspects_text
 
 _TONES: dict[str, Tone] = {"passes": "good", "fails": "bad"}
 _MOST_NAMED = 3
@@ -126,6 +126,9 @@ def _panels(candidate: CandidateOutcome, tone: Tone) -> Iterator[Html]:
         tests = summed(candidate)
         over = f"One run of each test, summed over {plural(len(tests), 'test')}. Latency is the wait for the model."
         yield _panel("Cost and latency", effort_table(golden, own, tests), tag("p.note", over))
+    if suspects := candidate.suspects:
+        ranked = (tag("li", link(each, title(each.id)), ": ", suspects_text(each)) for each in suspects)
+        yield _panel("Suspects, the strongest first", tag("ol.limits", ranked), selector="div.panel.wide")
     if figures:
         items = (tag("li", line) for line in blind_spots(candidate, figures))
         yield _panel("What this run could not see", tag("ul.limits", items), selector="div.panel.wide")

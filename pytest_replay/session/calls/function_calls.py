@@ -71,5 +71,8 @@ class FunctionCalls:
                 with during(recorder, activity, is_commit=True):
                     yield
             except BaseException as error:
-                recorder.amend(slot, replace(call, error=error_text(error), misled=activity.misled))
+                call = replace(call, error=error_text(error), misled=activity.misled)
                 raise
+            finally:
+                if call.error or activity.last_write:
+                    recorder.amend(slot, replace(call, last_write=activity.last_write))

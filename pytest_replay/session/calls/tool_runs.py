@@ -1,5 +1,7 @@
 """Logs each run of a tool's function, with the tool call that it carries out."""
 
+import json
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,7 +12,7 @@ from pytest_replay.contract.tools import is_commit_call, is_commit_tool
 from pytest_replay.formats.limits import OverLimit
 from pytest_replay.formats.objects import read_fields
 from pytest_replay.formats.values import Json, leaves
-from pytest_replay.judging.tool_calls import tool_fields
+from pytest_replay.judging.tool_calls import is_rejected, tool_fields
 from pytest_replay.session.recorder import FILL_IN, Recorder
 from pytest_replay.session.scope import Activity, during, scope_in
 
@@ -87,6 +89,7 @@ class ToolRuns:
             yield
             return
         (slot, run), error = started, None
+        was_answered = (run.call, run.position) in self._answered
         activity = Activity(run.name, model_calls=self._calls)
         try:
             with during(self._recorder, activity, is_commit=is_commit_tool(run.name, self._recorder.contract)):
@@ -95,9 +98,25 @@ class ToolRuns:
             error = error_text(raised)
             raise
         finally:
-            wrote = activity.wrote and self._recorder.thorough
-            if error or wrote or activity.misled:
-                self._end(slot, replace(run, error=error, wrote=wrote, misled=activity.misled))
+            ended = replace(run, error=error, misled=activity.misled)
+            if self._recorder.thorough:
+                late = (run.call, run.position) in self._answered and not was_answered
+                returned = None if error else self._failure(run.name, activity.returned)
+                ended = replace(
+                    ended, returned=returned, wrote=activity.wrote, last_write=activity.last_write, late=late
+                )
+            if ended != run:
+                self._end(slot, ended)
+
+    def _failure(self, name: str, value: Any) -> str | None:
+        """A later request may never show what a tool returned."""
+        if not (isinstance(value, str | dict) and is_commit_tool(name, self._recorder.contract)):
+            return None
+        with suppress(Exception):  # a value that is no JSON, or a `rejected` function that expects the model's text
+            text = value if isinstance(value, str) else json.dumps(value, default=str)
+            result = ToolResult(name=name, content=text, call=0, position=0)
+            return text if is_rejected(result, self._recorder.contract) else None
+        return None
 
     def _start(self, behind: Behind, arguments: dict[str, Any], only_proposed: bool) -> tuple[int, ToolRun] | None:
         recorder, place = self._recorder, self._recorder.place()
@@ -106,7 +125,8 @@ class ToolRuns:
         own = [str(each.tool) for each in outer if each.model_calls == self._calls]
         if place["phase"] != "call" or any(name in behind.tools for name in own):
             return None
-        if claimed := None if own else self._claim(behind.tools, arguments, place["event"]):
+        is_picky = behind.registered and recorder.thorough and len(behind.tools) == 1
+        if claimed := None if own else self._claim(behind.tools, arguments, place["event"], is_picky):
             run = _for(ToolRun(name=claimed.call.name, **place), claimed)
         elif not only_proposed and self._logs_unproposed(behind, own):
             name = behind.tools[0]
@@ -140,15 +160,29 @@ class ToolRuns:
                     self._waiting[run.name][claimed.number, claimed.position] = claimed
             self._recorder.amend(slot, run)
 
-    def _claim(self, tools: tuple[str, ...], arguments: dict[str, Any], event: str | None) -> _Unclaimed | None:
-        """The tool call that a run with these arguments most likely carries out."""
+    def _claim(
+        self, tools: tuple[str, ...], arguments: dict[str, Any], event: str | None, is_picky: bool = False
+    ) -> _Unclaimed | None:
+        """The tool call that a run with these arguments most likely carries out.
+
+        Where the run can be logged by itself, we may be picky, and pass over a call that it has nothing of.
+        """
         waiting = [each for name in tools for each in self._waiting.get(name, {}).values()]
+        waiting = [each for each in waiting if not (is_picky and _is_unrelated(each.call, arguments))]
         fresh = [e for e in waiting if not e.has_raised and (e.number, e.position) not in self._answered]
         if len(waiting) > len(fresh) or len(fresh) > 1:
             given = _values(arguments, self._recorder)
             shares = {id(each): _share(each.call, given) for each in waiting}
             likely = fresh + [each for each in waiting if shares[id(each)] == 1]
-            fresh = sorted(likely, key=lambda each: (-shares[id(each)], each.event != event, -each.number))
+            fresh = sorted(
+                likely,
+                key=lambda each: (
+                    -shares[id(each)],
+                    -_digits_shared(each.call, given),
+                    each.event != event,
+                    -each.number,
+                ),
+            )
         return self._waiting[fresh[0].call.name].pop((fresh[0].number, fresh[0].position)) if fresh else None
 
 
@@ -166,6 +200,21 @@ def _share(call: ToolCall, given: set[str]) -> float:
     """How many of a call's values the function got. Frameworks convert and rename them."""
     proposed = [_loosely(leaf) for _, leaf in leaves(tool_fields(call)) if leaf is not None]
     return sum(each in given for each in proposed) / len(proposed) if proposed else 1
+
+
+def _digits_shared(call: ToolCall, given: set[str]) -> int:
+    """Dollars may have become cents."""
+    proposed = {_loosely(leaf).replace(".", "").strip("0") for _, leaf in leaves(tool_fields(call))}
+    return len(proposed & {each.replace(".", "").strip("0") for each in given})
+
+
+def _is_unrelated(call: ToolCall, arguments: dict[str, Any]) -> bool:
+    """Whether each of its fields is a text that the function takes under that name, and got quite another of."""
+    pairs = [(value, arguments.get(name)) for name, value in tool_fields(call).items()]
+    if not (pairs and all(isinstance(text, str) for pair in pairs for text in pair)):
+        return False
+    texts = ([re.sub(r"\W", "", str(text).lower()) for text in pair] for pair in pairs)
+    return not any(ours in theirs or theirs in ours or "secret" in theirs for theirs, ours in texts)
 
 
 def _loosely(value: Json) -> str:

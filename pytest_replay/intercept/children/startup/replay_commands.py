@@ -21,10 +21,12 @@ _WRITING_OPTION = {
     "sort": r"-o.*|--output.*",
 }
 _GIT_LOOKS = re.compile(
-    r"(-[Cc] \S+ |--\S+ )*(blame|cat-file|config --get|describe|diff|grep|log|ls-files|remote get-url|rev-list"
-    r"|rev-parse|show|status|version|branch --show-current)\b"
+    r"(-[Cc] \S+ |--\S+ )*((blame|cat-file|config (--get|--list)|describe|diff|for-each-ref|grep|log|ls-files|ls-tree"
+    r"|merge-base|remote get-url|rev-list|rev-parse|shortlog|show|status|version)\b"
+    r"|(branch( -[arv]+| --list| --show-current)*|remote( -v)?|tag( -l)?|config [\w.]+)$)"
 )
 _SHELLS = ("sh", "bash", "dash", "zsh")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>>? ?/dev/null")
 
 
@@ -40,6 +42,7 @@ def commands_in(command: Any, shell: bool = False) -> list[list[str]]:
 
 
 def _in_line(line: str) -> Iterator[list[str]]:
+    line = _QUOTED.sub(lambda found: re.sub(r"[<>&()]", "_", found[0]) if "$(" not in found[0] else found[0], line)
     lexer = shlex.shlex(_HARMLESS_REDIRECT.sub(" ", line).replace("\n", ";"), posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     words: list[str] = []
@@ -63,7 +66,7 @@ def name_of(words: Sequence[str]) -> str:
 
 def only_looks(words: Sequence[str]) -> bool:
     name, arguments = name_of(words), list(words[1:])
-    if name == "git" and _GIT_LOOKS.match(" ".join(arguments)):
+    if name == "git" and _GIT_LOOKS.match(" ".join(each.replace(" ", "_") for each in arguments)):
         return True
     writes = any(re.fullmatch(_WRITING_OPTION[name], each) for each in arguments) if name in _WRITING_OPTION else False
     return arguments == ["--version"] or (name in _ONLY_LOOK and not writes)
