@@ -311,6 +311,7 @@ class Origin:
     broken_rule: str | None = None
     prompt_files: dict[str, str] = field(default_factory=dict)  # by a path like the golden's: a digest of its text
     max_runs: Int | None = None  # the comparison's `replay_max_runs`
+    peers: Int | None = None  # how many tests shared its gate
     unsettled: bool = False  # its verdict is `error` only because a change could not be proven
     golden_replays: bool = False  # whether the golden was seen to replay offline, when fresh golden runs were made
 

@@ -26,7 +26,7 @@ class Offer:
 
     digest: str  # of their file
     has_rivals: bool = False
-    replayed_against: str | None = None  # the golden's digest, where what was judged is a replay unlike the file
+    shown: str | None = None  # a digest of what was judged, where that is a replay unlike the file
 
 
 class Adviser(Protocol):

@@ -8,6 +8,7 @@ from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.prose import Prose
 from pytest_replay.judging.diff.distances import Distances
+from pytest_replay.judging.explain.distinct import distinct
 from pytest_replay.judging.gates.base import FreshGoldens, Gate, GateSettings, Plan, StoredGoldens, start_gate
 from pytest_replay.judging.gates.strict import StrictGate
 from pytest_replay.judging.gates.suspects import with_suspicion
@@ -79,6 +80,14 @@ class Goldens:
         counted = feed(gate, (check_run([golden], replay(golden), exact) for golden in self.runs), are_stored=False)
         return explained(scored(blank, gate, counted), self.runs, counted, exact, replayed=True)
 
+    def with_losses(self, result: Result, runs: Sequence[Run]) -> Result:
+        """For runs that are accepted. Each may match a golden run, and most golden runs still have no match left."""
+        quiet = self.contract.deferring(Prose)
+        lost = [golden for golden in self.runs if not any(check_run([golden], run, quiet).diff.matches for run in runs)]
+        if result.differences or 2 * len(lost) <= len(self.runs):
+            return result
+        return replace(result, differences=distinct([check_run(lost, run, quiet).diff.differences for run in runs]))
+
     def noise_hint(self, result: Result, option: str) -> tuple[str, ...]:
         """For a strict failure on a golden that differs from itself, unless the marker asks for the strict gate."""
         if (
@@ -100,6 +109,7 @@ def stored_plan(candidate: Cassette, runs: int, peers: int) -> Plan:
     origin = candidate.candidate
     sample = min(runs, (origin and origin.planned) or runs)
     max_runs = (origin and origin.max_runs) or max(GateSettings.max_runs, runs)
+    peers = (origin and origin.peers) or peers  # which decided how many runs were made
     # No more can be bought, so that is an error only where the comparison itself could not settle them.
     return Plan(runs, sample, max_runs, peers, must_settle=bool(origin and origin.unsettled))
 

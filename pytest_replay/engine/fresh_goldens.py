@@ -11,6 +11,8 @@ from pytest_replay.engine.settings import Marked
 from pytest_replay.judging.verdict import check_run, doubts_in
 from pytest_replay.session.setup import Setup
 
+_SAME_SIDE = "the candidate has the same model and prompt, so they would only be more of its own"
+
 
 class LiveGoldens:
     """A gate's `FreshGoldens`. `today` gains the candidate's runs as they are made."""
@@ -34,7 +36,7 @@ class LiveGoldens:
 
     @cached_property
     def are_like_stored(self) -> bool:
-        return bool(self.runs) and all(map(self._replays, self._goldens))
+        return (bool(self.runs) or self.lack == _SAME_SIDE) and all(map(self._replays, self._goldens))
 
     @cached_property
     def _setup(self) -> Setup | str:
@@ -42,7 +44,7 @@ class LiveGoldens:
         if back.lost:
             return f"today's requests could not be given the golden's {back.lost} again"
         if not (back.model or back.prompt):
-            return "the candidate has the same model and prompt, so they would only be more of its own"
+            return _SAME_SIDE
         return self._maker.aside_setup(self._goldens, back.swap)
 
     def _replays(self, golden: Run) -> bool:

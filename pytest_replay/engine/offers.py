@@ -6,9 +6,12 @@ from dataclasses import replace
 from pytest_replay.cassette.events import Cassette, Run
 from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.paths import Tolerances
+from pytest_replay.contract.volatile import Patterns
 from pytest_replay.engine.advice import Offer
+from pytest_replay.engine.comparison import Goldens, exact_contract
 from pytest_replay.engine.store.stored import seen_digest
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.values import canonical
 from pytest_replay.judging.diff.run_diff import compare_run
 from pytest_replay.judging.golden import unfit
 
@@ -22,17 +25,26 @@ def may_be_golden(stored: Cassette, golden: Cassette) -> bool:
     return origin is not None and not unfit(stored.runs, contract, origin.broken_rule)
 
 
-def stored_offer(stored: Cassette, golden: Cassette, replays: Sequence[Run], contract: Contract) -> Offer:
+def stored_offer(stored: Cassette, golden: Cassette, goldens: Goldens, replays: Sequence[Run]) -> Offer:
     """For a candidate that was judged by its `replays`. Its file can be taken as it is only if it says the same."""
-    exact = replace(contract, tolerances=Tolerances({}), max_missing=0, max_extra=0, max_event_divergence=0)
+    exact = replace(goldens.contract, tolerances=Tolerances({}), max_missing=0, max_extra=0, max_event_divergence=0)
     is_as_stored = (
         may_be_golden(stored, golden)
         and len(replays) == len(stored.runs)
         and all(compare_run([run], replay, exact).matches for run, replay in zip(stored.runs, replays, strict=True))
     )
-    return Offer(str(stored.digest), replayed_against=None if is_as_stored else golden.digest)
+    return Offer(str(stored.digest), shown=None if is_as_stored else _shown_digest(stored, goldens, replays))
 
 
-def check_seen(seen: str | None, stored: Cassette, golden: Cassette) -> None:
-    if seen is not None and seen != seen_digest([str(stored.digest), str(golden.digest)]):
-        raise ReplayError(f"Nothing was accepted: the golden has changed, or {CHANGED_SINCE}, without --replay-accept")
+def check_seen(seen: str, stored: Cassette, goldens: Goldens, replays: Sequence[Run]) -> None:
+    if seen != _shown_digest(stored, goldens, replays):
+        raise ReplayError(
+            f"Nothing was accepted: the code or the golden has changed, or {CHANGED_SINCE}, without --replay-accept"
+        )
+
+
+def _shown_digest(stored: Cassette, goldens: Goldens, replays: Sequence[Run]) -> str:
+    """Of the file, and of how today's code makes its runs differ."""
+    found = (compare_run(goldens.runs, run, exact_contract(goldens.contract)).differences for run in replays)
+    text = canonical([[each.commit, each.path, each.golden, each.candidate] for run in found for each in run])
+    return seen_digest([str(stored.digest), Patterns(goldens.contract.volatile).masked(text)])

@@ -52,6 +52,7 @@ class Trial:
         self._advice, self._runs = advice, RunMaker(test, settings, execute, self._prose.callers, advice)
         self._saver = Saver(test, store)
         self._golden = Cassette(test.id)  # as it was read
+        self._stored = Cassette(test.id)
         self._goldens: list[Run] = []
         self._live_runs: list[Run] = []
         self._replayed: list[Run] = []
@@ -242,7 +243,7 @@ class Trial:
         planned = result.evidence.sample.runs if result.evidence else 1
         origin = Origin("", "", "", result.verdict, planned, result.broken_rule, max_runs=settings.gate.max_runs)
         is_unsettled = result.verdict == "error" and not doubts_in(runs)
-        origin = replace(origin, unsettled=is_unsettled, golden_replays=fresh.are_like_stored)
+        origin = replace(origin, peers=self._peers, unsettled=is_unsettled, golden_replays=fresh.are_like_stored)
         return self._with_offer(result, runs, self._saver.candidate(self._prose.with_rulings(runs), origin, fresh.runs))
 
     def _from_store(self) -> Result:
@@ -250,7 +251,7 @@ class Trial:
             stored = self._store.stored(self._test.key, self._test.id)
         except ReplayError as error:
             self._runs.stop("error", str(error), self._advice.remedy("compare_live"))
-        check_seen(self._settings.seen, cassette := files.parsed(*stored), self._golden)
+        self._stored = cassette = files.parsed(*stored)
         if cassette.candidate and cassette.candidate.verdict == "unaffected" and (result := self._unaffected()):
             self._check_golden_rules(result)
             return result
@@ -269,7 +270,7 @@ class Trial:
             return replace(result, touched=True)
         if result.passed:
             self._check_played(cassette.runs, replays, "compare_live")
-        offer = stored_offer(cassette, self._golden, replays, self._contract)
+        offer = stored_offer(cassette, self._golden, self._judge, replays)
         return self._with_offer(replace(result, touched=True), replays, offer)
 
     # What becomes of the runs
@@ -292,7 +293,11 @@ class Trial:
         result = self._judge.judge(blank, made(), gate, plan, fresh, are_stored=are_stored)
         if runs[-1].failure or result.verdict == "error":
             return replace(result, advice=self._advice.remedy("retry"))
-        return self._make_golden(runs, result) if settings.accept and not result.broken_rule else result
+        if not settings.accept or result.broken_rule:
+            return result
+        if settings.seen is not None:
+            check_seen(settings.seen, self._stored, self._judge, runs)
+        return self._make_golden(runs, self._judge.with_losses(result, runs))
 
     def _with_offer(self, result: Result, runs: Sequence[Run], offer: Offer) -> Result:
         if result.verdict == "diverged" and not result.advice:

@@ -121,17 +121,22 @@ class Seen:
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    """Something in which two runs may differ: in anything, or in a commit's count, a field, its rows or the order."""
+    """Something in which two runs may differ: in anything, or in a commit's count, a field, its rows or the order.
 
-    kind: Literal["run", "count", "field", "rows", "order"]
+    Where a run makes several commits of one name, it is also a fact that one of them has some `value`, as JSON.
+    """
+
+    kind: Literal["run", "count", "field", "value", "rows", "order"]
     commit: str | None = None
     path: str | None = None
+    value: str | None = None
 
     def __str__(self) -> str:
         return {
             "run": "the run as a whole",
             "count": f"the number of {self.commit} commits",
             "field": f"{self.commit}.{self.path}" if self.path else str(self.commit),
+            "value": f"{self.commit}.{self.path} = {self.value}",
             "rows": f"which rows of {self.commit} change",
             "order": "the order of its commits",
         }[self.kind]

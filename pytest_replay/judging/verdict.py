@@ -27,6 +27,7 @@ class Checked:
     run: Run
     diff: RunDiff
     broken: Sequence[Difference] = ()
+    goldens: Sequence[Run] = ()  # those that it was held to
 
     @property
     def departs(self) -> bool:
@@ -34,7 +35,8 @@ class Checked:
 
 
 def check_run(goldens: Sequence[Run], run: Run, contract: Contract) -> Checked:
-    return Checked(run, compare_run(as_watched(goldens, run, contract), run, contract), broken_rules(run, contract))
+    goldens = as_watched(goldens, run, contract)
+    return Checked(run, compare_run(goldens, run, contract), broken_rules(run, contract), goldens)
 
 
 def scored(blank: Result, gate: Gate, counted: Sequence[Checked]) -> Result:
@@ -130,12 +132,17 @@ def _with_steps(
 
 
 def _shown_differences(checked: Checked, contract: Contract) -> list[Difference]:
-    """With the texts that no judge was asked about, as the run differed anyway. Accepting it takes them too."""
-    found = checked.diff.differences
-    if not (found and contract.tolerances.of(Judge)):
-        return found
-    again = compare_run([checked.diff.nearest], checked.run, contract.unasked(), every_field=True).differences
-    return [*found, *(each for each in again if each.event in checked.diff.differing and each not in found)]
+    """With what accepting would take too: commits within `max_extra`, and texts that no judge was asked about."""
+    found, nearest = checked.diff.differences, [checked.diff.nearest]
+    if found and contract.tolerances.of(Judge):
+        again = compare_run(nearest, checked.run, contract.unasked(), every_field=True).differences
+        found += [each for each in again if each.event in checked.diff.differing and each not in found]
+    if contract.max_extra:
+        again = compare_run(checked.goldens, checked.run, replace(contract.deferring(Prose), max_extra=0)).differences
+        over = {each.event for each in found if each.kind == "extra"}
+        extras = (each for each in again if each.kind == "extra" and each.event not in over)
+        found += [replace(each, allowed=f"{contract.max_extra} extra") for each in extras]
+    return found
 
 
 def _is_only_noise(checked: Checked, noisy: Sequence[Fact]) -> bool:

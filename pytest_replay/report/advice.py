@@ -8,7 +8,7 @@ from pytest_replay.cassette import files
 from pytest_replay.engine.advice import Offer, Remedy
 from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import Marked, Settings
-from pytest_replay.engine.store.stored import DEFAULT_FOLDER, seen_digest
+from pytest_replay.engine.store.stored import DEFAULT_FOLDER
 from pytest_replay.formats.wording import plural
 from pytest_replay.judging.result import Result
 from pytest_replay.report.accepting import WANTED, accept_command, fewer_runs_line, with_accept
@@ -47,7 +47,7 @@ class PytestAdvice:
         base = [f"--replay-api-base={settings.shown_api_base}"] if settings.shown_api_base else []
         which = [f"--replay-model={candidate.name}"] if settings.source and len(settings.candidates) > 1 else []
         budget = [] if (usd := settings.network.meter.budget) is None else [f"--replay-budget={usd:g}"]
-        return self._pytest(*mode, *candidate.arguments, *which, *base, *budget, *more)
+        return self._pytest(*mode, *candidate.arguments, *which, *base, *budget, *_same_options(settings), *more)
 
     def remedy(self, remedy: Remedy) -> tuple[str, ...]:
         swap = shlex.join(asked.arguments) if (asked := self._test.candidate.asked) else "--replay-model=MODEL"
@@ -74,8 +74,7 @@ class PytestAdvice:
 
     def offered(self, result: Result, offer: Offer) -> Result:
         settings, test = self._settings, self._test
-        if offer.replayed_against:
-            seen = seen_digest([offer.digest, offer.replayed_against])
+        if seen := offer.shown:
             which = [f"--replay-model={test.candidate.name}"] * (len(settings.candidates) > 1)
             arguments = [*test.candidate.arguments, *which, "--replay-accept", f"--replay-runs={result.runs}"]
             command = self._pytest(*arguments, f"--replay-seen={seen}")
@@ -85,6 +84,11 @@ class PytestAdvice:
             command = accept_command([result], [test.id], test.candidate.name if rivals else None, _store(settings))
         runs = f"--replay-runs={result.golden_runs}"
         return with_accept(result, command, None if settings.source else self._same_run(runs))
+
+
+def _same_options(settings: Settings) -> list[str]:
+    gate = [f"--replay-gate={settings.gate.name}"] * (settings.gate.name != "strict" and settings.has_candidate_runs)
+    return gate + [f"--replay-out={settings.shown(settings.out)}"] * (settings.out != settings.root / DEFAULT_FOLDER)
 
 
 def _store(settings: Settings) -> str | None:
@@ -106,7 +110,7 @@ def suite_advice(settings: Settings, candidate: Candidate, tests: list[str], res
     if few := [result.golden_runs for result in stored if result.runs < result.golden_runs]:
         base = [f"--replay-api-base={settings.shown_api_base}"] * bool(settings.shown_api_base)
         more = ["pytest", *tests, *candidate.arguments, *base, f"--replay-runs={max(few)}"]
-        more += ["--replay-gate=statistical"] * (settings.gate.name == "statistical")
+        more += _same_options(settings)
         said = f"The candidate has fewer runs than the golden in {plural(len(few), 'test')}"
         lines.append(fewer_runs_line(said, None if settings.source else shlex.join(more)))
     there = {

@@ -79,6 +79,8 @@ def _pass(candidate: CandidateOutcome) -> Decision:
         beyond = "noise and replay_max_excess cover" if figures.max_excess else "noise can explain"
         points = f"{math.ceil(1000 * figures.bound) / 10:g} points"
         found, rest = f"it differs no more than {beyond}", f" There are no more than {points} of excess, at 95%."
+        if noisy := dict.fromkeys(str(fact) for r in candidate.measured if r.evidence for fact in r.evidence.noisy):
+            rest += f" That leaves out what always varies: {listed(list(noisy))}."
     if expected := sum(result.expected for result in candidate.results):
         found += f", apart from {plural(expected, 'expected failure')}"
     if gaps := _gaps(candidate):

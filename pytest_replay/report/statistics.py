@@ -103,13 +103,14 @@ def _chance(p: float, level: float) -> str:
 
 
 def _worst_test_lines(tests: Sequence[tuple[Result, Evidence]]) -> Iterator[str]:
-    found = [(result, each) for result, each in tests if each.sample.excess > 0 or result.verdict != "same"]
+    found = [(result, each) for result, each in tests if each.sample.excess > 0 or not result.passed]
     found.sort(key=lambda test: (test[0].passed, -test[1].sample.excess))
     if found:
         yield "Tests that carry the difference, with their excess before any rerun:"
     for result, evidence in found[:_MOST_TESTS]:
         places = ", ".join(places_of(result))
-        what = f"{result.diverged_runs} of {plural(result.runs, 'run')} matched no golden run: {cut(places)}"
+        how = "left most golden runs" if result.suspects and not result.suspects[0].steady else "matched no golden run"
+        what = f"{result.diverged_runs} of {plural(result.runs, 'run')} {how}: {cut(places)}"
         what = what if result.diverged_runs else "it did what only some golden runs do"
         yield f"  {_points(evidence.sample.excess):>7}  {short_name(result)} {result.verdict}; {what}"
     if rest := found[_MOST_TESTS:]:

@@ -115,6 +115,9 @@ def test_where_the_code_has_changed_the_command_takes_the_replay_that_was_shown(
     project.follow(shown).expect("error", "no longer those that were shown")
 
     shutil.copytree(kept, project.folder / ".replay", dirs_exist_ok=True)
+    project.edit("test_suite.py", "amount=77", "amount=9999")
+    project.follow(shown).expect("error", "Nothing was accepted")
+    project.edit("test_suite.py", "amount=9999", "amount=77")
     project.follow(shown).expect("recorded")
     assert values_in(project) == {"1042", "30", "77"}
 
@@ -145,3 +148,9 @@ def test_a_place_that_cannot_show_everything_offers_no_command(project, provider
     )
     assert "--seen" not in outcome.text + (project.folder / "r.md").read_text()
     assert "--seen" in outcome.only["accept"]
+
+
+def test_a_commit_within_the_allowance_is_shown(project, provider):
+    record(project, provider, plain(25), runs=1, marker="max_extra=1")
+    provider.scripts["new"] = lambda request: [refund(25), refund(9999, order_id="7")]
+    project.pytest("--replay-model=new").expect("same", "amount=9999)   allowed: 1 extra")

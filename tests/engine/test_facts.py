@@ -50,7 +50,7 @@ def calls_to(provider, model):
 
 
 def facts(test):
-    return [tuple(each["fact"].values()) for each in test["suspects"]]
+    return [tuple(each["fact"].values())[:3] for each in test["suspects"]]
 
 
 def test_a_field_that_always_varies_hides_no_other(project, provider):
@@ -139,3 +139,63 @@ def test_a_change_in_the_code_is_not_excused_by_fresh_runs_that_have_it_too(proj
     project.edit("test_suite.py", "amount=1", "amount=os.urandom(8).hex() if ticket == 'b' else 1")
     outcome = project.pytest(swap, STATISTICAL).says("Every run changed fee.amount")
     assert (outcome.status, outcome.tests[1]["verdict"]) == (1, "error")
+
+
+def beside(steady):
+    return lambda request: [refund(steady, order_id="1"), refund(next(WORDS), order_id="goodwill")]
+
+
+def letters(*others):
+    counts = itertools.cycle([1, 2, 3])
+    return lambda request: [email(to, f"Hi {next(WORDS)}") for to in [*["ana"] * next(counts), *others]]
+
+
+@pytest.mark.parametrize(
+    ("old", "worse", "fact"),
+    [(beside(25), beside(2500), "issue_refund.amount = 25"), (letters(), letters("stranger"), "send_email.to")],
+    ids=["beside a refund that varies", "in a number that varies"],
+)
+def test_one_of_several_commits_of_a_name_is_seen(project, provider, old, worse, fact):
+    record(project, provider, old, runs=6)
+    provider.scripts.update(new=worse, same=old)
+    project.pytest("--replay-model=new", STATISTICAL).expect("diverged", f"agree on {fact}")
+    assert project.pytest("--replay-model=same", STATISTICAL).expect("unproven").only["runs"] == 1
+
+
+def test_a_row_whose_key_is_new_each_time_still_has_fields(project, provider):
+    provider.scripts["old"] = plain(25)
+    project.write("test_suite.py", SUITE.format(tickets=["a"], marker="record_runs=5"))
+    row = "dict(id=os.urandom(4).hex(), amount=os.environ.get('AMOUNT', 25), note=os.urandom(4).hex())"
+    project.edit(
+        "test_suite.py", 'replay_run.commit("fee", amount=1)', f"replay_run.watch('t', (t := []).copy); t.append({row})"
+    )
+    project.record()
+    project.env["AMOUNT"] = "2500"
+    project.pytest("--replay-live", STATISTICAL).expect("diverged", "agree on t.row.amount")
+
+
+def test_a_run_that_the_marker_allows_to_differ_does_not_hide_a_candidate_that_settled(project, provider):
+    record(project, provider, plain(25, 25, None, 25, 25), marker="runs=10, max_divergence=0.2")
+    provider.scripts["new"] = plain(*[None] * 5, 2500, *[None] * 30)
+    project.pytest("--replay-model=new").expect("diverged", "2500", "missing")
+    provider.scripts["new"] = plain(None)
+    project.pytest("--replay-model=new", "--replay-accept").expect("recorded", "missing  issue_refund")
+
+
+def test_the_goldens_own_model_shows_by_itself_that_two_runs_agreed_by_chance(project, provider):
+    record(project, provider, plain(25), "abc", runs=2)
+    provider.scripts["old"] = lambda request: refund(
+        100 + next(WORDS) if "b" in request.json["messages"][0]["content"] else 25
+    )
+    outcome = project.pytest("--replay-live", STATISTICAL)
+    assert (outcome.status, outcome.tests[1]["runs"]) == (0, 3)
+    assert project.pytest("--replay-from=.replay", STATISTICAL).verdicts == outcome.verdicts
+
+
+def test_a_test_that_was_compared_alone_keeps_its_verdict_among_the_others(project, provider):
+    record(project, provider, plain(25), "abc")
+    provider.scripts["new"] = plain(25)
+    project.pytest("--replay-model=new", STATISTICAL)
+    provider.scripts["new"] = plain(250)
+    project.pytest("--replay-model=new", STATISTICAL, "-k", "b]").expect("diverged")
+    assert project.command("diff", "cassettes", ".replay", "--gate=statistical").status == 1

@@ -50,22 +50,26 @@ def find(tools: Collection[str], is_described: Callable[[str], bool]) -> Finding
                 findings.functions += [Found(name, each, True) for each in _functions_of(tool)]
                 if (hint := hint_of(tool)) is not None:
                     findings.read_only[bare_name(name)] = hint
+    entries: list[Found] = []
     for table in (each for each in tables if each is not names and not {"__name__", "__module__"} & each.keys()):
         with suppress(Exception):
-            findings.functions += _entries(table, names)
+            entries += _entries(table, names)
     for function in functions:
         summary = (function.__doc__ or "").strip().partition("\n")[0]
         if not is_installed(function) or (len(summary) > 10 and is_described(summary)):
             findings.functions.append(Found(affixed[function.__name__], innermost(function), False))
-    findings.functions = _without_dispatchers([each for each in findings.functions if _can_observe(each.function)])
+    findings.functions = [
+        each for each in _without_dispatchers(entries, findings.functions) if _can_observe(each.function)
+    ]
     return findings
 
 
-def _without_dispatchers(found: list[Found]) -> list[Found]:
-    """A function that serves several tools may catch or turn down a call, so one that serves only this tool wins."""
-    served = Counter(function for _, function in {(each.tool, each.function) for each in found})
-    have_own = {each.tool for each in found if served[each.function] == 1}
-    return [each for each in found if served[each.function] == 1 or each.tool not in have_own]
+def _without_dispatchers(entries: list[Found], others: list[Found]) -> list[Found]:
+    """A function that a table has for several tools may catch or turn down a call, so a tool's own function wins."""
+    served = Counter(function for _, function in {(each.tool, each.function) for each in entries})
+    have_own = {each.tool for each in (*entries, *others) if served[each.function] <= 1}
+    dispatchers = {each.function for each in entries if served[each.function] > 1 and each.tool in have_own}
+    return [each for each in (*others, *entries) if each.function not in dispatchers]
 
 
 def _forms(tool: str) -> set[str]:

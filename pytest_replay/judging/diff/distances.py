@@ -30,7 +30,7 @@ class Distances:
         pair = self._kind(golden), self._kind(candidate)
         if pair not in self._known:
             diff = compare_run([golden], candidate, self._contract, every_field=self._every_field)
-            self._known[pair] = fact_distances(golden, candidate, diff)
+            self._known[pair] = fact_distances(golden, candidate, diff, self._contract.tolerances)
         return self._known[pair]
 
     def _kind(self, run: Run) -> int:

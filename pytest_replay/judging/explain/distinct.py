@@ -12,7 +12,7 @@ from pytest_replay.judging.rule_checks import by_event
 def distinct(by_run: Sequence[Sequence[Difference]], suspects: Iterable[Suspect] = ()) -> tuple[Difference, ...]:
     """Each with the number of runs that had it. Broken rules come first, and then what bears on the `suspects`."""
     found = by_run[0] if len(by_run) == 1 else _merged(by_run)
-    facts = {each.fact for each in suspects}
+    facts = {replace(s.fact, kind="field", value=None) if s.fact.value else s.fact for s in suspects}
     return by_event(sorted(found, key=lambda each: (each.kind != "rule", bool(facts) and fact_of(each) not in facts)))
 
 

@@ -78,7 +78,7 @@ class Suspicion:
     noisy: tuple[Fact, ...] = ()
     runs_to_settle: int = 0
     fresh_goldens: int = 0
-    fresh_differ: bool = False  # most of those are unlike the stored ones in the first suspect too
+    fresh_differ: bool = False  # most of those are unlike the stored ones too
 
 
 class Gate(Protocol):

@@ -1,11 +1,12 @@
 """The distances between a test's runs in each fact, as the runs come in."""
 
 import bisect
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Generic, TypeAlias, TypeVar
 
-from pytest_replay.judging.diff.facts import WHOLE, distance_in, is_fact
+from pytest_replay.judging.diff.facts import WHOLE
 from pytest_replay.judging.result import Fact
 from pytest_replay.judging.sample import Matrix, Sample
 
@@ -30,11 +31,13 @@ class FactTable(Generic[R]):
 
     def facts(self, runs: Sequence[int]) -> list[Fact]:
         """Those that these runs show, with the whole run first."""
-        found = (fact for i in runs for j in runs if i != j for fact in self._pairs[i, j])
-        return list(filter(is_fact, dict.fromkeys([WHOLE, *found])))
+        own = (dict.fromkeys(fact for j in runs if i != j for fact in self._pairs[i, j]) for i in runs)
+        found = Counter(fact for facts in own for fact in facts)
+        # A value that only one run has could never be steady.
+        return list(dict.fromkeys([WHOLE, *(fact for fact, n in found.items() if n > 1 or fact.kind != "value")]))
 
     def between(self, fact: Fact, rows: Sequence[int], columns: Sequence[int]) -> list[float]:
-        return [distance_in(fact, self._pairs[i, j]) for i in rows for j in columns if i != j]
+        return [self._pairs[i, j].get(fact, 0.0) for i in rows for j in columns if i != j]
 
     def noise(self, fact: Fact, runs: Sequence[int]) -> float:
         return fmean(self.between(fact, runs, runs) or [0])
@@ -54,7 +57,7 @@ class FactTable(Generic[R]):
         order = [*goldens, *runs]
 
         def matrix(fact: Fact) -> Matrix:
-            return tuple(tuple(distance_in(fact, self._pairs[i, j]) if i != j else 0.0 for j in order) for i in order)
+            return tuple(tuple(self._pairs[i, j].get(fact, 0.0) if i != j else 0.0 for j in order) for i in order)
 
         whole, *others = dict.fromkeys(map(matrix, self.facts(order)))
         return Sample(len(goldens), whole, tuple(sorted(others)))

@@ -17,7 +17,7 @@ R = TypeVar("R")
 # From this noise on, most runs of an unchanged agent match no golden run, and rerunning them all would cost too much.
 TOO_NOISY = 0.75
 _MOST = 0.75  # the separation from which a fact is a suspect
-_VARIES = 0.5
+_VARIES, _FEW = 0.5, 3
 _MOST_LABELLINGS = 200_000
 
 
@@ -37,12 +37,14 @@ class OwnCheck(Generic[R]):
         self._ahead, self._goldens, self._can_buy = list(self.looks), list(self.stored), True
         self._matches: list[bool] = []
         self._suspects: list[Fact] = []
+        self._followed: list[Fact] = []  # the last that there were
 
     def add(self, run: R, matches: bool) -> None:
         self.runs.append(self.table.add(run))
         self._matches.append(matches)
         if len(self.runs) >= self._plan.sample:
             self._suspects = self._find_suspects()
+            self._followed = self._suspects or self._followed
             while self._ahead and not self.is_proven and self._advance(self._ahead[0]):
                 del self._ahead[0]
 
@@ -62,7 +64,7 @@ class OwnCheck(Generic[R]):
     def suspicion(self) -> Suspicion:
         is_over = len(self.runs) >= self._plan.max_runs and not self.is_proven
         facts = [fact for fact in self._suspects if not (is_over and self._is_excused(fact))]
-        found = [self._suspect(fact) for fact in facts if fact != WHOLE or facts == [WHOLE]]
+        found = [self._suspect(fact) for fact in facts if not _is_implied(fact, facts)]
         found.sort(key=lambda suspect: (not suspect.steady, -suspect.runs))
         fresh = self._goldens[len(self.stored) :]
         always = [each for each in found if each.runs == len(self.runs)]
@@ -72,10 +74,12 @@ class OwnCheck(Generic[R]):
             suspects=tuple(found),
             is_unsettled=is_unsettled,
             unlike=self._unlike(found[0].fact) if found else (),
-            noisy=tuple(self.noisy_facts()),
+            noisy=tuple(
+                f for f in self.noisy_facts() if not any((f.commit, f.path) == (s.commit, s.path) for s in facts)
+            ),
             runs_to_settle=self._cost(found[0]) if found and not self.is_proven else 0,
             fresh_goldens=len(fresh),
-            fresh_differ=bool(found) and 2 * self._departing(found[0].fact, fresh) > len(fresh),
+            fresh_differ=any(2 * self._departing(fact, fresh) > len(fresh) for fact in self._followed),
         )
 
     def _advance(self, look: Look) -> bool:
@@ -88,7 +92,7 @@ class OwnCheck(Generic[R]):
                 self._can_buy = False
             else:
                 self._goldens.append(self.table.add(run))
-                self._suspects = self._find_suspects()
+            self._suspects = self._find_suspects()
         if made >= look.runs and (self._suspects or self.differs):
             sample = self.table.sample(self._goldens[: look.goldens], self.runs[: look.runs])
             if sample.goldens == look.goldens or not self._can_buy:
@@ -103,10 +107,22 @@ class OwnCheck(Generic[R]):
             separation = table.separation(fact, stored, runs)
             if separation < _MOST or separation <= self._max_divergence or table.noise(fact, stored) >= TOO_NOISY:
                 return False
-            # The stored runs of a fact that varies may agree by chance.
-            return not (self._is_informed and min(table.noise(fact, side) for side in (self._goldens, runs)) >= _VARIES)
+            return not self._varies(fact)
 
         return list(filter(is_suspect, table.facts([*stored, *runs])))
+
+    def _varies(self, fact: Fact) -> bool:
+        """Whether it varies on the golden's model too, so that the stored runs agree by chance."""
+        # No runs that we may make could prove that the golden's model has drifted, so there is no use in more.
+        is_beyond_proof = self.horizon > 2 * self._plan.max_runs
+        if self._is_informed and is_beyond_proof and self.table.separation(fact, self._goldens, self.runs) < _VARIES:
+            return True
+        if self.table.noise(fact, self.runs) < _VARIES:
+            return False
+        if self._is_informed:
+            return self.table.noise(fact, self._goldens) >= _VARIES
+        # With none to buy, they are like the stored ones only where the candidate is the golden's own model.
+        return len(self.stored) <= _FEW and not self._can_buy and self._fresh.are_like_stored
 
     @property
     def _is_informed(self) -> bool:
@@ -136,3 +152,10 @@ class OwnCheck(Generic[R]):
         enough = self.looks or looks(len(self.stored), 1, self._plan.peers, self.horizon)
         look = enough[0] if suspect.steady and len(self.runs) < enough[0].runs else enough[-1]
         return look.runs + look.goldens - len(self.stored)
+
+
+def _is_implied(fact: Fact, facts: Sequence[Fact]) -> bool:
+    """Whether another of the `facts` says it better."""
+    if fact.kind == "value" and Fact("field", fact.commit, fact.path) in facts:
+        return True
+    return Fact("count", fact.commit) in facts if fact.kind in ("field", "value") else fact == WHOLE and len(facts) > 1

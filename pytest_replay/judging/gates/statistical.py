@@ -67,5 +67,5 @@ class Tally(Generic[R]):
         if not self._own.looks:
             return "runs"
         # Where even runs that all differ did not fail the test, the golden's noise hid them.
-        is_hidden = self.verdict == "unproven" and not (self._matched or self.wants_more)
+        is_hidden = self.verdict == "unproven" and not (self._matched or self.wants_more or self.suspicion().suspects)
         return "noise" if is_hidden or (is_noisy and self.verdict != "diverged") else None

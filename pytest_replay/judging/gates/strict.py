@@ -25,7 +25,7 @@ def start(goldens: Sequence[Run], contract: Contract, plan: Plan, fresh: FreshGo
 
 
 class StrictGate:
-    """`own` follows the runs for as long as each matches some golden run."""
+    """`own` follows the runs that match some golden run."""
 
     least_runs = 1
 
@@ -38,10 +38,10 @@ class StrictGate:
     def add(self, run: Run, matches: bool) -> None:
         self._made += 1
         self._mismatches += not matches
-        if self._own and matches:
-            self._own.add(run, matches)
-        elif self._own and not self._own.is_proven:
+        if self._exceeds(self._mismatches):
             self._own = None
+        elif self._own and matches:
+            self._own.add(run, matches)
 
     @property
     def wants_more(self) -> bool:
@@ -49,7 +49,7 @@ class StrictGate:
         could_fail = self._exceeds(self._mismatches + left) or bool(self._contract.rules)
         is_open = could_fail and self.verdict == "same"
         is_due = left > 0 and (is_open or self._made < (self._plan.stops_from or self._plan.runs))
-        return is_due or bool(self._own and self._own.wants_more)
+        return is_due or bool(self._own and self._own.runs and self._own.wants_more)
 
     @property
     def verdict(self) -> Verdict:
@@ -59,7 +59,7 @@ class StrictGate:
         return None
 
     def suspicion(self) -> Suspicion:
-        return self._own.suspicion() if self._own and self._made else Suspicion()
+        return self._own.suspicion() if self._own and self._own.runs else Suspicion()
 
     def _exceeds(self, mismatches: int) -> bool:
         return mismatches / max(self._plan.runs, self._made) > self._contract.max_divergence

@@ -180,6 +180,7 @@ def _passing_differences(candidate: CandidateOutcome) -> Iterator[str]:
     shown = results if is_offered or any(r.verdict == "recorded" for r in results) else results[:_MOST_LISTED]
     for result in shown:
         how = {"recorded": "accepted", "unproven": "unproven"}.get(result.verdict, "within what the marker allows")
+        how = "unlike most golden runs" if result.suspects else how
         yield f"{short_name(result)}: {how}: {listed(places_of(result))}"
         yield from (f"  {line}" for line in difference_lines(result, whole=result.verdict == "recorded"))
         yield from (f"  {line}" for line in _advice(result) if not is_offered)
