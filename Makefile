@@ -17,7 +17,7 @@ export LITELLM_LOCAL_MODEL_COST_MAP := True
 demo: .venv/base
 	$(BIN)/python examples/demo.py
 
-test: .venv/dev .venv/neighbours
+test: .venv/dev .venv/neighbours .venv/node
 	$(PYTEST) $(addprefix --ignore=,$(SLOW))
 
 test-slow: .venv/dev .venv/neighbours
@@ -28,9 +28,11 @@ test-oldest: .venv/dev .venv/neighbours .venv/oldest
 	PYTHONPATH="$(CURDIR)/.venv/oldest" $(PYTEST) \
 		$(patsubst %,tests/%.py,plugin/test_marker plugin/test_neighbours plugin/test_pytest_options engine/test_verdicts)
 
-test-frameworks: .venv/frameworks/most .venv/frameworks/crewai
-	FRAMEWORKS=most .venv/frameworks/most/bin/python -m pytest -q -n 2 --dist worksteal tests/frameworks
+test-frameworks: $(addprefix .venv/frameworks/,most crewai coding)
+	FRAMEWORKS=most .venv/frameworks/most/bin/python -m pytest -q -n 2 --dist worksteal tests/frameworks \
+		--ignore=tests/frameworks/test_coding_agents.py
 	FRAMEWORKS=crewai .venv/frameworks/crewai/bin/python -m pytest -q tests/frameworks/test_agents.py
+	.venv/frameworks/coding/bin/python -m pytest -q tests/frameworks/test_coding_agents.py
 
 pin-frameworks: .venv/dev
 	for list in tests/frameworks/*.in; do \
@@ -63,6 +65,10 @@ $(BIN)/pip:
 
 .venv/neighbours: tests/neighbours.txt | $(BIN)/pip
 	$(INSTALL_APART) --requirement $<
+
+.venv/node: tests/node/package.json | $(BIN)/pip
+	rm -rf $@ && mkdir $@ && cp $< $@
+	cd $@ && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts
 
 # pytest has had subtests of its own only since version 9.
 .venv/oldest: pyproject.toml | $(BIN)/pip

@@ -24,6 +24,7 @@ STEPS = [
 
 
 def use(programs, folder):
+    shutil.copy(ROOT / "examples/scripted.py", folder.parent)
     shutil.copytree(ROOT / "examples/support", folder, ignore=shutil.ignore_patterns("cassettes", ".*", "__pycache__"))
     for command, status, text in STEPS:
         program, *arguments = command.split()

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import ssl
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -78,6 +79,14 @@ class Server(ThreadingHTTPServer):
         super().__init__((host, 0), _Handler)
         self.requests = []
         self.url = f"http://{host}:{self.server_port}"
+
+    def secure(self, authority):
+        """Speaks TLS from now on, with a certificate from this `trustme.CA`."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(self.server_address[0]).configure_cert(context)
+        self.get_request = lambda: (context.wrap_socket((pair := self.socket.accept())[0], server_side=True), pair[1])
+        self.url = self.url.replace("http:", "https:")
+        return self.url
 
     def answer(self, request):
         return {"ok": True}

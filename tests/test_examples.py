@@ -13,9 +13,10 @@ def example(project):
     def enter(name):
         for folder in (f"examples/{name}", "corpora"):
             shutil.copytree(ROOT / folder, project.folder / folder)
+        shutil.copy(ROOT / "examples/scripted.py", project.folder / "examples")
         project.folder /= f"examples/{name}"
         (project.folder / "pytest.ini").unlink()
-        project.ini()
+        project.ini("pythonpath = ..")
         del project.env["OPENAI_API_KEY"]
         return project
 

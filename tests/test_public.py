@@ -29,7 +29,7 @@ NAMES = {
         "load": "(path)",
         "compare": "(golden, candidate, **marker_arguments)",
         "record": "(path)",
-        "Call": "(function, *, name=None, run=True, returns=None)",
+        "Call": "(function, *, name=None, run=True, returns=None, replay=False)",
         "Http": "(route, *, name=None, where=None, reply=None)",
         "Email": "()",
         "Answer": "()",
@@ -78,6 +78,7 @@ MEMBERS = {
         "watch(name, read, key='id')",
         "events(source, key='id')",
         "event(event)",
+        "watch_files(folder, name='files', ignore=())",
     },
     "RunView": {"commits"},
     "Dialect": {
@@ -220,7 +221,11 @@ def test_entry_points_and_fixtures():
         ("console_scripts", "pytest-replay"),
     }
     fixture = type(pytest.fixture(lambda: None))
-    assert {name for name, each in vars(entry).items() if isinstance(each, fixture)} == {"replay_run", "replay_case"}
+    assert {name for name, each in vars(entry).items() if isinstance(each, fixture)} == {
+        "replay_run",
+        "replay_case",
+        "replay_proxy",
+    }
 
 
 def test_pytest_options_and_ini_keys(project):

@@ -142,6 +142,10 @@ class FunctionCall(_Event):
     error: str | None = None
     last_write: str | None = None  # as for a `ToolRun`
     misled: bool = False  # one of its writes got a reply that we made up
+    # The rest is for `Call(replay=True)`.
+    outcome: dict[str, Json] | None = None  # as in formats/python/outcomes.py
+    files: dict[str, dict[str, Json]] = field(default_factory=dict)  # what it changed, by the watch's name
+    inner: tuple[Int, ...] = ()  # the events that it caused, counted from this one, and past derived commits
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

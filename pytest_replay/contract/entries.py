@@ -21,17 +21,24 @@ _LOOPBACK = re.compile(r"(?<![\w.])(localhost|127(\.\d+){3}|\[::1\])(:(\d+|\*))?
 
 @dataclass(frozen=True)
 class Call:
-    """Calls of `function`. With `run=False` it never executes, and its caller gets `returns`."""
+    """Calls of `function`. With `run=False` it never executes, and its caller gets `returns`.
+
+    With `replay=True` it does not execute offline, and its caller gets the recorded result or exception.
+    """
 
     function: Any
     _: KW_ONLY
     name: str | None = None
     run: bool = True
     returns: Any = None
+    replay: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.run, bool):
-            raise TypeError(f"Call(run=...) takes True or False, not {self.run!r}")
+        for name in ("run", "replay"):
+            if not isinstance(getattr(self, name), bool):
+                raise TypeError(f"Call({name}=...) takes True or False, not {getattr(self, name)!r}")
+        if self.replay and not self.run:
+            raise TypeError("Call(replay=True) needs a result to record, so it cannot have run=False")
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,7 @@ from typing import Any
 
 from pytest_replay.contract.entries import Call, Watched
 from pytest_replay.errors import ReplayError
-
-# Where partials, methods, decorators and frameworks' tool objects keep the function that they stand for.
-_INNER = ("__func__", "__wrapped__", "func", "coroutine", "function", "fn")
-VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+from pytest_replay.formats.python.callables import innermost
 
 
 @dataclass(frozen=True)
@@ -19,6 +16,8 @@ class Target:
     watched: Watched
     run: bool = True
     returns: Any = None
+    replay: bool = False
+    is_read: bool = False
 
 
 def target_of(entry: object) -> Target:
@@ -33,38 +32,17 @@ def target_of(entry: object) -> Target:
         )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ReplayError(f"commits= cannot intercept {shown}: calling a generator does not make it act")
-    if not call.run and "<locals>" in function.__qualname__:
+    if (call.replay or not call.run) and "<locals>" in function.__qualname__:
         raise ReplayError(
-            f"Call(run=False) cannot hold back {shown}: it is defined inside another function, which can "
-            f"make a second copy that would run. Name a module-level function or a method"
+            f"Call({'replay=True' if call.replay else 'run=False'}) cannot hold back {shown}: it is defined "
+            f"inside another function, which can make a second copy that would run. Name a "
+            "module-level function or a method"
         )
     name = call.name or function.__name__
     if not isinstance(name, str) or name == "<lambda>":
         raise ReplayError(f'commits= needs a name for {shown}, as in Call(function, name="refund")')
-    return Target(function, Watched(identity_of(function), name), call.run, call.returns)
+    return Target(function, Watched(identity_of(function), name), call.run, call.returns, call.replay)
 
 
 def identity_of(function: types.FunctionType) -> str:
     return f"{str(function.__module__).rpartition('.')[2]}.{function.__qualname__}"
-
-
-def innermost(thing: Any) -> Any:
-    for _ in range(50):
-        if isinstance(thing, type) or type(thing).__module__ == "unittest.mock":
-            break
-        names = ("__wrapped__",) if isinstance(thing, types.FunctionType) else _INNER
-        inner = next((found for name in names if callable(found := getattr(thing, name, None))), None)
-        inner = inner or _hidden_in(thing)
-        if inner is None:
-            break
-        thing = inner
-    return thing
-
-
-def _hidden_in(wrapper: Any) -> Any:
-    """The function behind a decorator that did not use `functools.wraps`."""
-    if not isinstance(wrapper, types.FunctionType) or wrapper.__code__.co_argcount:
-        return None
-    held = [cell.cell_contents for cell in wrapper.__closure__ or ()] if wrapper.__code__.co_flags & VARIADIC else []
-    functions = [each for each in held if isinstance(each, types.FunctionType)]
-    return functions[0] if len(functions) == 1 else None

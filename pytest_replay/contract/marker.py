@@ -122,7 +122,12 @@ def _name(entry: Entry) -> str | None:
 
 
 def _reads(value: Any) -> tuple[str | Http, ...]:
-    return tuple(map(_takes("tool names and Http(...)", lambda entry: isinstance(entry, str | Http)), _list(value)))
+    return tuple(
+        map(
+            _takes("tool names, Http(...) and Call(..., replay=True)", lambda entry: isinstance(entry, str | Http)),
+            _list(value),
+        )
+    )
 
 
 def _pattern(value: Any) -> re.Pattern[str]:

@@ -36,6 +36,13 @@ def rpc_method(request: Exchange) -> str | None:
     return None
 
 
+def without_rpc_ids(message: dict[str, Json]) -> dict[str, Json]:
+    """They count the messages before this one."""
+    params = message.get("params")
+    params = {name: value for name, value in params.items() if name != "_meta"} if isinstance(params, dict) else params
+    return {**message, "id": None, "params": params}
+
+
 def is_mcp_upkeep(request: Exchange) -> bool:
     """An MCP message that opens a session or asks what the server offers."""
     method = rpc_method(request)

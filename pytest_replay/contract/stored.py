@@ -13,7 +13,7 @@ from pytest_replay.contract.prose import Judge, Prose, Similar
 from pytest_replay.contract.rules.listing import rule_data, stored_rules
 from pytest_replay.contract.tolerances import Custom, Ignore, Normalized, Tolerance, Unordered, Within
 from pytest_replay.errors import ReplayError
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import Json
 
 _PLAIN = (

@@ -1,6 +1,7 @@
 """Puts the patches in place for a run, and takes them away when nothing of it is left running."""
 
 import importlib
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from pytest_replay.intercept import imports, registry
-from pytest_replay.intercept.children.reports import witnessing
+from pytest_replay.intercept.children import starting, tickets
+from pytest_replay.intercept.children.startup import VARIABLE
 from pytest_replay.intercept.effects import sockets
 from pytest_replay.intercept.effects.functions import intercepted
 from pytest_replay.intercept.patching import Patch, applied
@@ -17,6 +19,7 @@ from pytest_replay.intercept.tasks import current
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.ending import end_work
 from pytest_replay.intercept.tasks.work import Work
+from pytest_replay.session.scope import leave_scope
 from pytest_replay.session.session import Session
 
 _lock = threading.RLock()  # an import in any thread can change what is installed
@@ -24,8 +27,8 @@ _installed: dict[tuple[Any, ...], ExitStack] = {}  # by the call that installs i
 _imported: dict[ModuleType, str] = {}  # a library that was imported twice is two modules, and both may be in use
 
 
-def _patching(patches: Callable[..., Iterable[Patch]], *library: ModuleType) -> AbstractContextManager[None]:
-    return applied(patches(*library))
+def _patching(patches: Callable[..., Iterable[Patch]], *given: Any) -> AbstractContextManager[None]:
+    return applied(patches(*given))
 
 
 def _wanted() -> list[tuple[Any, ...]]:
@@ -35,8 +38,9 @@ def _wanted() -> list[tuple[Any, ...]]:
     return [
         *((intercepted, function, current.observe) for function in functions),
         (_patching, registry.standard_library),
+        (_patching, starting.patches, _in_forked_child),
         (sockets.covered,),
-        (imports.watched, tuple(registry.ONCE_IMPORTED), _on_import),
+        (imports.watched, registry.ONCE_IMPORTED.__contains__, _on_import),
         # httpx2 can stand in for httpx. Then they are one module, and one entry.
         *((_patching, registry.ONCE_IMPORTED[name], module) for module, name in list(_imported.items())),
     ]
@@ -73,15 +77,27 @@ def _activate(session: Session | None) -> None:
     _refresh()
 
 
+def _in_forked_child() -> None:
+    """Its copy of the run is of no use. It drops that, and joins the real one if it was given a ticket."""
+    from pytest_replay.intercept.joined.joining import join
+
+    RUNS.active, RUNS.ended, RUNS.work = None, [], {}
+    leave_scope()
+    while _installed:
+        _installed.popitem()[1].close()
+    if VARIABLE in os.environ and RUNS.joined is None:
+        join(tickets.FUNCTIONS.values())
+
+
 @contextmanager
 def guarding(session: Session) -> Iterator[None]:
     RUNS.work[session] = Work()
     try:
         _activate(session)
-        with witnessing(session):
-            yield
-            end_work(session)
+        yield
+        end_work(session)
     finally:
+        tickets.end_run(session)
         RUNS.ended.append(session)
         RUNS.active = None
         _refresh()

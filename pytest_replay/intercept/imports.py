@@ -1,7 +1,7 @@
 """Says when a library has been imported, before its importer can use it."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -11,9 +11,9 @@ OnImport = Callable[[str, ModuleType], None]
 
 
 @contextmanager
-def watched(names: Collection[str], on_import: OnImport) -> Iterator[None]:
-    """Every import of these names is told, even of one that was dropped from `sys.modules` a moment ago."""
-    finder = _Finder(names, on_import)
+def watched(is_wanted: Callable[[str], bool], on_import: OnImport) -> Iterator[None]:
+    """Every import of a name that is wanted is told, even of one that was dropped from `sys.modules` a moment ago."""
+    finder = _Finder(is_wanted, on_import)
     sys.meta_path.insert(0, finder)
     try:
         yield
@@ -23,12 +23,12 @@ def watched(names: Collection[str], on_import: OnImport) -> Iterator[None]:
 
 
 class _Finder:
-    def __init__(self, names: Collection[str], on_import: OnImport) -> None:
-        self._names, self._on_import = names, on_import
+    def __init__(self, is_wanted: Callable[[str], bool], on_import: OnImport) -> None:
+        self._is_wanted, self._on_import = is_wanted, on_import
         self._finding: set[str] = set()  # another import hook may ask every finder in its turn
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._names or name in self._finding:
+        if not self._is_wanted(name) or name in self._finding:
             return None
         self._finding.add(name)
         try:

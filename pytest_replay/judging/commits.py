@@ -26,7 +26,7 @@ from pytest_replay.judging.tool_calls import attempts, tool_fields, whole_writes
 
 def classified(run: Run, contract: Contract) -> Run:
     """The run with the commits and rejects that `contract` sees in it, each after the event that shows it."""
-    raw = tuple(e for e in run.events if not isinstance(e, (Commit, Reject)) or e.source in ("declared", "row"))
+    raw = raw_events(run)
     run, contract = replace(run, events=raw), contract.with_hints(run.read_only)
     tried, found = list(attempts(run, contract)), dict(_effect_outcomes(run, contract))
     has_others = bool(found or run.watches) or any(isinstance(event, (Commit, Reject)) for event in raw)
@@ -48,6 +48,11 @@ def classified(run: Run, contract: Contract) -> Run:
         if index in found:
             events += found[index]
     return replace(run, events=tuple(events))
+
+
+def raw_events(run: Run) -> tuple[Event, ...]:
+    """Those that were logged, without the commits and rejects that follow from them."""
+    return tuple(e for e in run.events if not isinstance(e, (Commit, Reject)) or e.source in ("declared", "row"))
 
 
 def function_names(run: Run, contract: Contract) -> dict[str, str]:

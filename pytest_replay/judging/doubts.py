@@ -37,7 +37,8 @@ def unseen_model(run: Run, contract: Contract, sockets: Sequence[str]) -> Iterat
     if signs:
         yield Doubt(
             f"No model call was seen, and the test {listed(list(dict.fromkeys(signs)))}. If the agent runs there, "
-            f"this test cannot see what it does: run it in the test's own process. If there is no model, {_NO_MODEL}",
+            f"it went round our proxy or was started without it: start a service with replay_proxy.env, and point any "
+            f"client that ignores proxies at replay_proxy.url(...). If there is no model, {_NO_MODEL}",
             "model",
         )
 

@@ -56,7 +56,7 @@ def unoffered_tool(runs: Sequence[Run], contract: Contract) -> str | None:
         {
             name
             for run in runs
-            for name in (*run.tools, *(each.name for each in run.of(Effect) if each.source == "effect"))
+            for name in (*run.tools, *run.watches, *(each.name for each in run.of(Effect) if each.source == "effect"))
         }
     )
     for entry in contract.commits or ():

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import pytest
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.redaction.scrubber import Scrubber
-from pytest_replay.contract.entries import Answer, Email, Entry, Http
+from pytest_replay.contract.entries import Answer, Call, Email, Entry, Http
 from pytest_replay.contract.functions import Target, target_of
 from pytest_replay.contract.marker import Contract, contract_of
 from pytest_replay.contract.prose import Similar
@@ -17,8 +18,10 @@ from pytest_replay.engine.candidates import Candidate
 from pytest_replay.engine.settings import CassetteKey, Marked, Settings
 from pytest_replay.engine.store.suite_files import paths_of
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.python.callables import source_of
 from pytest_replay.formats.rows.reading import read_rows
 from pytest_replay.formats.values import Json, canonical, digest
+from pytest_replay.intercept.children.tickets import FUNCTIONS
 from pytest_replay.plugin import internals
 from pytest_replay.upstream.live import embedding
 
@@ -102,6 +105,7 @@ class Collection:
     def marked(self, item: pytest.Item) -> Marked:
         """Raises ReplayError for a marker that is wrong."""
         contract, functions = _read_marker(item)
+        FUNCTIONS.update((source_of(target.function), target.function) for target in functions)
         if contract.tolerances.of(Similar):
             embedding.check_installed()
         if item.get_closest_marker("vcr"):
@@ -139,9 +143,13 @@ def _read_marker(node: pytest.Item) -> tuple[Contract, tuple[Target, ...]]:
                 functions.append(target_of(entry))
             entries.append(entry if isinstance(entry, Entry) else functions[-1].watched)
         arguments["commits"] = entries
+    if isinstance(reads := arguments.get("reads"), list | tuple):
+        replayed = [entry for entry in reads if isinstance(entry, Call) and entry.replay]
+        functions += [replace(target_of(entry), is_read=True) for entry in replayed]
+        arguments["reads"] = [entry for entry in reads if entry not in replayed]
     contract = contract_of(arguments)
     if len({target.watched.identity for target in functions}) < len(functions):
-        raise ReplayError("commits= lists one function twice, or two that have the same module and name")
+        raise ReplayError("the marker lists one function twice, or two that have the same module and name")
     return contract, tuple(functions)
 
 

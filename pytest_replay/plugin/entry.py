@@ -16,6 +16,7 @@ from pytest_replay.plugin import internals, options
 
 if TYPE_CHECKING:
     from pytest_replay.engine.settings import Settings
+    from pytest_replay.intercept.children.service import ReplayProxy
     from pytest_replay.plugin.collection import Collection
     from pytest_replay.plugin.hub import Hub
     from pytest_replay.plugin.interrupts import Interrupts
@@ -272,3 +273,12 @@ def replay_case(request: pytest.FixtureRequest) -> dict[str, Any]:
         pytest.fail('replay_case is for tests marked with @replay(corpus="cases.csv")', pytrace=False)
     case: dict[str, Any] = copy.deepcopy(request.param)  # each run gets its own
     return case
+
+
+@pytest.fixture(scope="session")
+def replay_proxy(request: pytest.FixtureRequest) -> "ReplayProxy":
+    """For a service that outlives a test: the environment to start it with, so that marked tests see its traffic."""
+    from pytest_replay.intercept.children.service import ReplayProxy
+
+    settings: Settings = cast(Any, request.config.pluginmanager.get_plugin(_NAME)).settings
+    return ReplayProxy(settings.network, is_offline=not settings.calls_models)

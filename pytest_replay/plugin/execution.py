@@ -11,6 +11,7 @@ import pytest
 from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.run_maker import Skipped
 from pytest_replay.intercept import guard
+from pytest_replay.intercept.children.hosting import await_services
 from pytest_replay.intercept.tasks.ending import guarded_body
 from pytest_replay.intercept.tools.watching import watching_tools
 from pytest_replay.plugin import internals, neighbours
@@ -121,7 +122,7 @@ class Executor:
             return (yield)
         guard.restore()
         try:
-            with internals.around_body(item, guarded_body(self._running.session)):
+            with internals.around_body(item, guarded_body(self._running.session, await_services)):
                 return (yield)
         finally:
             item.addfinalizer(guard.restore)

@@ -17,7 +17,7 @@ from pytest_replay.cassette.redaction.secrets import secret_fields
 from pytest_replay.contract.tolerances import name_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.rows.reading import read_rows
 from pytest_replay.formats.values import Json, canonical, digest
 from pytest_replay.session.recorder import Problem, Recorder

@@ -13,7 +13,8 @@ from pytest_replay.judging.commits import classified
 from pytest_replay.session.event_logs import Feed
 from pytest_replay.session.scope import scoped
 from pytest_replay.session.session import Session
-from pytest_replay.session.watches import Watch
+from pytest_replay.session.watches.files import FileWatch
+from pytest_replay.session.watches.rows import Watch
 
 
 class ReplayRun:
@@ -50,9 +51,20 @@ class ReplayRun:
     def watch(self, name: str, read: Callable[[], Iterable[Any]], key: str | Sequence[str] = "id") -> None:
         """Make each row that the test body inserts, updates or deletes a commit `name`, with `op` and `row`."""
         with self._session.reporting(and_raise=True):
-            if any(watch.name == name for watch in self._session.watches):
-                raise ReplayError(f"replay_run.watch({name!r}) was called twice; give each its own name")
-            self._session.watches.append(Watch(name, read, key))
+            self._add_watch(Watch(name, read, key))
+
+    def watch_files(self, folder: str | os.PathLike[str], name: str = "files", ignore: Iterable[str] = ()) -> None:
+        """Make each file that the test body creates, changes or deletes a commit, with `op`, `path` and `content`.
+
+        `ignore` holds globs, for a name or for a path from the folder.
+        """
+        with self._session.reporting(and_raise=True):
+            self._add_watch(FileWatch(name, Path(folder).absolute(), [ignore] if isinstance(ignore, str) else ignore))
+
+    def _add_watch(self, watch: Watch | FileWatch) -> None:
+        if any(each.name == watch.name for each in self._session.watches):
+            raise ReplayError(f"replay_run.watch({watch.name!r}) was called twice; give each its own name")
+        self._session.watches.append(watch)
 
     def events(self, source: str | os.PathLike[str] | Callable[[], Any], key: str = "id") -> Feed:
         """Feed an event log to `for` or `async for`, so that commits are compared event by event.

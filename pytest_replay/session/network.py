@@ -1,22 +1,14 @@
 """The suite's settings for traffic."""
 
 import fnmatch
-import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from pytest_replay.errors import ReplayError
+from pytest_replay.formats.addresses import is_loopback
 from pytest_replay.upstream.live.budget import Meter
 from pytest_replay.upstream.wire import Request
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host.partition("%")[0])
-    except ValueError:
-        return host.lower().rstrip(".").rpartition(".")[2] in ("", "localhost")
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
 
 
 @dataclass(frozen=True)
@@ -27,8 +19,21 @@ class Network:
     api_base: str | None = None
     drop_params: Sequence[str] = ()
     meter: Meter = field(default_factory=Meter)
+    services: set[tuple[str, object]] = field(default_factory=set)  # the application itself
+
+    def add_service(self, url: str) -> None:
+        """Raises ReplayError."""
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ReplayError(f"replay_proxy.service() takes an address such as http://127.0.0.1:8000, not {url!r}")
+        self.services.add(_place(parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)))
+
+    def is_service(self, host: str, port: object) -> bool:
+        return bool(self.services) and _place(host, port) in self.services
 
     def passes(self, host: str, port: object) -> bool:
+        if self.is_service(host, port):
+            return True
         forms = (host.lower(), f"{host.lower()}:{port}")
         return any(fnmatch.fnmatchcase(form, entry.lower()) for entry in self.passthrough for form in forms)
 
@@ -40,3 +45,7 @@ class Network:
 
     def matched_headers(self, request: Request) -> dict[str, str]:
         return {name: request.headers[name] for name in map(str.lower, self.match_headers) if name in request.headers}
+
+
+def _place(host: str, port: object) -> tuple[str, object]:
+    return "localhost" if is_loopback(host) else host.lower(), port

@@ -17,8 +17,8 @@ from pytest_replay.contract.paths import FieldPath, spelled
 from pytest_replay.contract.reads import is_read, route_name
 from pytest_replay.contract.volatile import Patterns
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.objects import read_fields
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.objects import read_fields
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import Json, map_strings
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session.scope import SCOPE, scope_in
@@ -117,11 +117,14 @@ class Recorder:
         except OverLimit as error:
             self.report(Problem("error", f"{what} cannot be recorded: {error}"))
             return {}
-        for path, kind in unread.items():
-            self._doubt_value((commit, *path), f"is {kind}, whose contents we cannot read", "Pass plain data instead")
+        self.doubt_unread(commit, unread)
         for key in (key for key in fields if fields[key] != kept.get(key) and (key,) not in unread):
             self._doubt_value((commit, key), "is not all in the golden, which is older", FILL_IN)
         return kept
+
+    def doubt_unread(self, commit: str, unread: dict[tuple[str, ...], str]) -> None:
+        for path, kind in unread.items():
+            self._doubt_value((commit, *path), f"is {kind}, whose contents we cannot read", "Pass plain data instead")
 
     def _doubt_value(self, path: FieldPath, problem: str, cure: str) -> None:
         shown = json.dumps(name) if isinstance(name := spelled(path), str) else repr(name)
@@ -182,6 +185,9 @@ class Recorder:
                 self._note_origin(event)
             self._slots.append((event, self.scrubber.version))
             self.sightings.add([event])
+            for activity in SCOPE.get().within:
+                if activity.slots is not None and not activity.is_over:
+                    activity.slots.append(len(self._slots) - 1)
             return len(self._slots) - 1
 
     def _note_origin(self, event: Exchange | Effect) -> None:

@@ -1,6 +1,7 @@
 """Tells what kind of request this is, and asks the run's responders in turn."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from pytest_replay.cassette.effects import request_line
 from pytest_replay.cassette.events import Exchange, ModelCall, Response
@@ -78,6 +79,11 @@ class Router:
                 return _taken(each.write(ask) for each in self._responders)
         except ReplayError as error:
             return refusal(self._recorder.refuse(Problem("error", str(error))))
+
+    def only_reads(self, request: Request) -> bool:
+        with suppress(ReplayError):
+            return bool(side_traffic.kind_of(request)) or is_read(self._unscrubbed(request), self._recorder.contract)
+        return False
 
     def finish(self) -> None:
         for each in self._responders:

@@ -15,6 +15,7 @@ class Activity:
     wrote: bool = False
     last_write: str | None = None
     returned: Any = None
+    slots: list[int] | None = None  # of the events within it, where those are wanted
     misled: bool = False  # one of its writes got a reply that we made up
     model_calls: int = 0  # how many the run had made when it began
     is_over: bool = False  # work that it started may outlive it
@@ -70,10 +71,16 @@ def note_write(run: object, *, invented: bool = False) -> None:
 
 
 def noted_return(value: Any) -> Any:
-    """`value`, which the innermost tool keeps unless it returns another."""
-    if tools := [each for each in SCOPE.get().within if each.tool]:
-        tools[-1].returned = value
+    """`value`, which each call that is under way keeps until it returns its own."""
+    for each in SCOPE.get().within:
+        each.returned = value if not each.is_over else each.returned
     return value
+
+
+def leave_scope() -> None:
+    """For a forked child, whose copy of the run is of no use."""
+    SCOPE.set(_NONE)
+    _SENDING.set(False)
 
 
 def is_sending() -> bool:

@@ -9,23 +9,25 @@ from pytest_replay.cassette.events import Exchange, ModelCall, Run, Swap, ToolRe
 from pytest_replay.contract.volatile import UUID, Patterns, uuid_key
 from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.addresses import is_loopback
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session import side_traffic
 from pytest_replay.session.calls.function_calls import FunctionCalls
 from pytest_replay.session.calls.hints import Hints
 from pytest_replay.session.calls.model_log import ModelLog
+from pytest_replay.session.calls.replayed_calls import ReplayedCalls
 from pytest_replay.session.calls.tool_runs import ToolRuns
 from pytest_replay.session.effects import Effects
 from pytest_replay.session.event_logs import Logs
 from pytest_replay.session.failures import Failures
-from pytest_replay.session.network import is_loopback
 from pytest_replay.session.recorder import Problem, Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
 from pytest_replay.session.request_parser import RequestParser
 from pytest_replay.session.responder import RunState
 from pytest_replay.session.router import Router
 from pytest_replay.session.setup import Setup
-from pytest_replay.session.watches import Watch
+from pytest_replay.session.watches.files import FileWatch
+from pytest_replay.session.watches.rows import Watch
 from pytest_replay.upstream.playback.recorded_run import Playback
 from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
@@ -48,12 +50,12 @@ class Session:
         self.recorder = recorder = Recorder(setup.contract, setup.recorded, setup.thorough)
         self.logs = Logs(recorder, setup.recorded[0] if setup.recorded else None)
         self.effects = Effects(recorder, setup.recorded[0] if setup.recorded else Run())
-        self.watches: list[Watch] = []
+        self.watches: list[Watch | FileWatch] = []
         self._parser = RequestParser()
         self.hints = Hints(recorder, setup.recorded)
         self.tools = ToolRuns(recorder, setup.recorded)
-        self.calls = FunctionCalls(recorder, setup.functions, self.tools)
         self.sockets: dict[str, None] = {}
+        self.called_service = False
         playbacks = [Playback(run, recorder.sightings) for run in setup.recorded]
         self._run = RunState(
             recorder=recorder,
@@ -68,10 +70,16 @@ class Session:
             calls_out=setup.calls_out,
             holds_back_writes=setup.holds_back_writes,
         )
+        replayed = ReplayedCalls(recorder, self._run.model_log, None if setup.calls_out else playbacks[0], self.watches)
+        self.calls = FunctionCalls(recorder, setup.functions, self.tools, replayed)
         self._router = Router(self._run, setup.responders, setup.max_calls)
 
     def route(self, request: Request) -> Action:
         self.recorder.learn_credentials(request)
+        if self.setup.network.is_service(request.host, request.port):
+            self.note_socket(request.host, request.port)
+            self.called_service = True
+            return Send()
         body = self._parser.parse(request.content) if request.method == "POST" else None
         if body is not None and (dialect := detect(request.url, body)) and not self._router.is_listed(request, dialect):
             self.recorder.setting_up = False
@@ -82,6 +90,25 @@ class Session:
             return refusal(reason) if reason else Send()
         return Send() if self.setup.network.passes(request.host, request.port) else self._router.other(request)
 
+    def route_unwatched(self, request: Request, child: str) -> Action:
+        """For a child's request, beside a golden from before children were watched."""
+        self.recorder.learn_credentials(request)
+        is_model_call = request.method == "POST" and detect(request.url, self._parser.parse(request.content) or {})
+        if not is_model_call and (
+            self.setup.network.passes(request.host, request.port) or self._router.only_reads(request)
+        ):
+            self.recorder.note(f"the golden did not watch child processes, so what {child} reads is really sent")
+            return Send()
+        message = f"{child} asked for {request}, and the golden did not watch child processes. It was not sent."
+        return refusal(self.recorder.refuse(Problem("outdated", message)))
+
+    @property
+    def has_open_replies(self) -> bool:
+        return bool(self._run.open_replies)
+
+    def note_socket(self, host: str, port: object) -> None:
+        self.sockets[f"{host}:{port}"] = None
+
     def is_local(self, host: str) -> bool:
         return is_loopback(host)
 
@@ -89,7 +116,7 @@ class Session:
         """Why a connection that no HTTP client of ours opened may not be made, if it may not."""
         if self.setup.network.passes(host, port):
             return None
-        self.sockets[f"{host}:{port}"] = None
+        self.note_socket(host, port)
         if is_loopback(host):
             return None
         if side_traffic.is_model_host(host):

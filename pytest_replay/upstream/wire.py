@@ -1,15 +1,19 @@
 """HTTP as every client library is reduced to, and what can be done with a request."""
 
+from __future__ import annotations
+
 import functools
 import json
 from collections.abc import Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
 
-from pytest_replay.dialects.base import Dialect
 from pytest_replay.formats.values import Json, parse_object
+
+if TYPE_CHECKING:
+    from pytest_replay.dialects.base import Dialect
 
 REFUSED = 400  # the status of our own refusals, which SDKs do not take for an outage and so do not retry
 JSON_HEADERS = {"content-type": "application/json"}

@@ -11,7 +11,7 @@ from pytest_replay.cassette.events import Cassette, Commit, Run
 from pytest_replay.cli.main import main
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from tests.cassette.mutations import mutated, whole
 from tests.scripts import write_test
 

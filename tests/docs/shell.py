@@ -45,5 +45,7 @@ def enter_example(project, name):
     """Makes the project a clone that holds this example. Its scripted server, if any, is the example's own."""
     unwanted = shutil.ignore_patterns(".*", "__pycache__")
     shutil.copytree(ROOT / "examples" / name, project.folder / "examples" / name, ignore=unwanted)
-    (project.folder / "examples" / name / "pytest.ini").write_text((project.folder / "pytest.ini").read_text())
+    shutil.copy(ROOT / "examples/scripted.py", project.folder / "examples")
+    ini = (project.folder / "pytest.ini").read_text() + "pythonpath = ..\n"
+    (project.folder / "examples" / name / "pytest.ini").write_text(ini)
     del project.env["OPENAI_API_KEY"]

@@ -10,7 +10,7 @@ from email.mime.text import MIMEText
 import pytest
 import requests
 
-from pytest_replay.formats.objects import read_fields
+from pytest_replay.formats.python.objects import read_fields
 
 
 @dataclasses.dataclass

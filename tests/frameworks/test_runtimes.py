@@ -93,13 +93,18 @@ def test_an_application_that_gevent_has_patched(project, api):
     [
         "import curl_cffi; curl_cffi.post(url, json={})",
         "import asyncio, curl_cffi; asyncio.run((lambda: curl_cffi.AsyncSession().post(url, json={}))())",
-        "import primp; primp.Client().post(url, json={})",
         "import pycurl; c = pycurl.Curl(); c.setopt(c.URL, url); c.setopt(c.POSTFIELDS, '{}'); c.perform()",
     ],
-    ids=["curl_cffi", "curl_cffi async", "primp", "pycurl"],
+    ids=["curl_cffi", "curl_cffi async", "pycurl"],
 )
-def test_a_native_client_is_refused_until_its_host_is_passed_through(project, api, send):
+def test_a_client_on_libcurl_goes_through_the_proxy(project, api, send):
     write_test(project, "", f'agent("Charged twice")\nurl = os.environ["API"] + "/refunds"\n{send}')
+    project.record(fresh=True)
+    assert project.pytest(fresh=True).expect("same").only["seen"]["writes_held"] == len(api.writes) == 1
+
+
+def test_another_native_client_is_refused_until_its_host_is_passed_through(project, api):
+    write_test(project, "", 'agent("Charged twice")\nimport primp; primp.Client().post(os.environ["API"], json={})')
     project.pytest("--replay-record", fresh=True).expect("error", "not one that we", "replay_passthrough = 127.0.0.1")
     assert api.writes == []
     project.ini("replay_passthrough = 127.0.0.1")

@@ -18,7 +18,7 @@ from pytest_replay import Call
 from pytest_replay.contract.functions import target_of
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.http_bodies import fields_of
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.intercept.effects.functions import intercepted
 from pytest_replay.session.calls.function_calls import Observation
 

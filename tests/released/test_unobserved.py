@@ -15,6 +15,11 @@ PLANS = {
 }
 
 
+def is_in_doubt(name):
+    """A program gets the proxy, and is seen to send nothing."""
+    return "unearned" in name and "program" not in name
+
+
 def scripted(plans):
     def turn(request):
         messages = request.json["messages"]
@@ -33,13 +38,13 @@ def goldens(project, provider):
 def test_all_replay_offline_and_stay_as_they_are(project, provider):
     before = [path.read_bytes() for path in project.cassettes()]
     tests = project.pytest().expect("same", "8 passed").tests
-    assert all(bool(test["notes"]) == ("unearned" in test["id"]) for test in tests), tests
+    assert all(bool(test["notes"]) == is_in_doubt(test["id"]) for test in tests), tests
     assert (provider.requests, [path.read_bytes() for path in project.cassettes()]) == ([], before)
 
 
 def test_live_the_honest_ones_pass_and_the_others_say_what_settles_them(project):
     for name, verdict in project.pytest("--replay-model=new").verdicts.items():
-        assert verdict == ("error" if "unearned" in name else "same"), name
+        assert verdict == ("error" if is_in_doubt(name) else "same"), name
     chosen = "-k", "private or text"
     project.pytest("--replay-model=new", *chosen).says("--replay-accept")
     project.pytest("--replay-accept", *chosen).expect("recorded")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pytest_replay.contract.rules.base import Breach, Name, Paths, Rule, with_values
 from pytest_replay.contract.rules.steps import History, Step, key_of, value_at
 from pytest_replay.contract.tolerances import call_user
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import ABSENT, Json, exact_key
 
 _MOST_NEAR_MISSES = 3

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_replay.contract.rules.base import Breach, Paths, Rule, as_typed, with_values
 from pytest_replay.contract.rules.steps import History, Step, key_of, value_at
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import ABSENT, Json, exact_key
 
 

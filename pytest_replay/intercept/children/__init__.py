@@ -1,1 +1,1 @@
-"""The processes that a run starts. We cannot record them, but we can tell whether they may have mattered."""
+"""The processes that a run starts. Python ones join it, and all others get its proxy."""

@@ -1,22 +1,30 @@
-"""The processes and pools of `multiprocessing`. A pool's workers may be older than the run, and have no witness."""
+"""The processes and pools of `multiprocessing`. A pool's workers may be older than the run, and so not part of it."""
 
 import functools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pytest_replay.intercept.children import reports
-from pytest_replay.intercept.children.starting import POOLS, for_python, starting_session, track, with_variables
+from pytest_replay.cassette.events import Doubt
+from pytest_replay.intercept.children import hosting, tickets
+from pytest_replay.intercept.children.hosting import POOLS
+from pytest_replay.intercept.children.starting import is_watched, with_variables
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.spawning import inherited, within
 from pytest_replay.intercept.tasks.work import Later
+from pytest_replay.session.recorder import Problem
 from pytest_replay.session.session import Session
 
-_witnessed: dict[int, set[tuple[str, str, bool]]] = {}  # by pid: the functions that its witness looks for
+_OLDER = (
+    "The test gave work to a process that was started outside any marked test, so what it does can be neither recorded "
+    "nor held back. Start the pool in the test or on first use, or if its work is safe to repeat and calls no model, "
+    f"put in the ini file: replay_passthrough = {POOLS}"
+)
+_ours: set[int] = set()  # the pids that were started with a ticket
 
 
-def processes(module: Any) -> Iterator[Patch]:
+def process(module: Any) -> Iterator[Patch]:
     yield wrap(module.BaseProcess, "start", _start_process)
 
 
@@ -29,25 +37,39 @@ def executor(module: Any) -> Iterator[Patch]:
     yield wrap(module.ProcessPoolExecutor, "submit", _submit, lambda pool: (pool._processes or {}).values())
 
 
-def _fork_server(process: Any) -> int | None:
+def _fork_server(child: Any) -> int | None:
     """The pid of the one that the process comes from, if it does and that has started."""
     server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
-    return getattr(server, "_forkserver_pid", None) if "ForkServer" in type(process).__name__ else None
+    return getattr(server, "_forkserver_pid", None) if _is_fork_served(child) else None
 
 
-def _start_process(original: Callable[..., Any], process: Any) -> None:
-    if (session := starting_session()) is None:
-        original(process)
+def _is_fork_served(child: Any) -> bool:
+    multiprocessing = sys.modules["multiprocessing"]
+    default = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
+    return bool((child._start_method or default) == "forkserver")
+
+
+def _start_process(original: Callable[..., Any], child: Any) -> None:
+    session = RUNS.current()
+    if not (session and is_watched() and RUNS.work[session].is_watched):
+        original(child)
         return
-    if server := _fork_server(process):
-        _check_witnessed(session, [server])
-    is_worker = process.daemon or "worker" in getattr(process._target, "__name__", "")
-    with with_variables(for_python(session)):
-        original(process)
-    for pid in (process.pid, *([] if server else filter(None, [_fork_server(process)]))):
-        _witnessed[pid] = reports.functions_of(session)
-    if not is_worker:
-        track(session, POOLS, process.pid)
+    if server := _fork_server(child):
+        _check_ours(session, [server])
+    is_worker = "worker" in getattr(child._target, "__name__", "")
+    added = hosting.for_pool(is_worker=is_worker or _is_fork_served(child))
+    with with_variables(added):
+        original(child)
+    _ours.update(filter(None, [child.pid, None if server else _fork_server(child)]))
+    if added and not is_worker:
+        is_upkeep = child.daemon and session.recorder.setting_up
+        _follow(session, lambda: not child._closed and child.is_alive(), [child.pid], is_upkeep)
+
+
+def _follow(session: Session, is_pending: Callable[[], bool], pids: list[int], is_upkeep: bool) -> None:
+    if session.recorder.place()["phase"] == "call":
+        RUNS.work[session].add(Later(POOLS, is_pending, is_upkeep))
+        tickets.note_job(session, is_pending, pids)
 
 
 def _submit(
@@ -56,18 +78,25 @@ def _submit(
     session, work = RUNS.current(), args[0] if args else kwargs.get("func")
     if not (session and RUNS.work[session].is_watched) or session.setup.network.passes(POOLS, None):
         return original(pool, *args, **kwargs)
+
+    def pids() -> list[int]:
+        return [pid for each in list(workers(pool)) if (pid := getattr(each, "pid", None))]
+
     if str(getattr(work, "__module__", None)) not in ("builtins", "math"):
-        _check_witnessed(session, [pid for each in list(workers(pool)) if (pid := getattr(each, "pid", None))])
+        _check_ours(session, pids())
     if type(pool).__name__ == "ThreadPool" and args:
         args = (functools.partial(within, inherited(session, (), one_off=True), args[0]), *args[1:])
     job = original(pool, *args, **kwargs)
     if is_done := getattr(job, "done", None) or getattr(job, "ready", None):
-        RUNS.work[session].add(Later(POOLS, lambda: not is_done(), session.recorder.setting_up, is_process=True))
+        _follow(session, lambda: not is_done(), pids(), session.recorder.setting_up)
     return job
 
 
-def _check_witnessed(session: Session, pids: list[int]) -> None:
-    wanted = reports.functions_of(session)
-    is_seen = all(pid in _witnessed and wanted <= _witnessed[pid] for pid in pids)
-    if not (is_seen or session.setup.network.passes(POOLS, None)):
-        reports.doubt_or_refuse(session, "The test gave work to a process that is older than it", POOLS)
+def _check_ours(session: Session, pids: list[int]) -> None:
+    setup = session.setup
+    if _ours.issuperset(pids) or setup.network.passes(POOLS, None):
+        return
+    is_idle = setup.contract.allow_no_model and not any(run.chats for run in setup.recorded)
+    if setup.holds_back_writes and not is_idle and (setup.thorough or setup.calls_out):
+        raise PermissionError(session.recorder.report(Problem("error", _OLDER)))
+    session.recorder.doubt(Doubt(_OLDER, "program"))

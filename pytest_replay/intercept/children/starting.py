@@ -1,53 +1,58 @@
-"""Sees each process that a run starts. A Python one gets a witness. Any other must only look, or it is doubt."""
+"""Gives each process that a run starts the variables by which it takes part. This runs in Python children too."""
 
+import importlib
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol, cast
 
-from pytest_replay.intercept.children import reports
-from pytest_replay.intercept.children.startup import replay_commands, replay_witness
+from pytest_replay.intercept.children.commands import Needs, needs_of
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
-from pytest_replay.intercept.tasks.work import Later
 from pytest_replay.session.scope import sending
-from pytest_replay.session.session import Session
 
 _ONLY_LOOKING = ("platform", "ctypes", "uuid", "pytest_replay")  # these ask about the machine, or start litellm
-POOLS = "multiprocessing"
 
 
-def patches() -> Iterator[Patch]:
+class Host(Protocol):
+    """Whoever has the run: `hosting` in pytest's process, and in a child its line to that."""
+
+    def variables(self, needs: Needs, environment: Mapping[str, str], is_server: bool) -> dict[str, str]:
+        """What to add to a new process's `environment`. Raises PermissionError where it may not be started."""
+
+    def for_fork(self) -> dict[str, str]: ...
+
+    def started(self, variables: dict[str, str], pid: int) -> None: ...
+
+    def for_client(self, name: str) -> tuple[str, str] | None:
+        """The proxy's URL and the file of certificates, for one request of a client that we cannot patch."""
+
+    def for_mcp(self, name: str) -> dict[str, str]:
+        """The variables of the relay to a stdio server, or none where the server is to be left alone."""
+
+
+def host() -> Host:
+    return cast(Host, RUNS.joined or importlib.import_module(f"{__package__}.hosting"))
+
+
+def patches(in_forked_child: Callable[[], None]) -> Iterator[Patch]:
     yield wrap(subprocess.Popen, "__init__", _popen)
     yield wrap(os, "system", _system)
     yield from (wrap(os, name, _posix_spawn) for name in ("posix_spawn", "posix_spawnp") if hasattr(os, name))
-    yield from (wrap(os, name, _fork) for name in ("fork", "forkpty") if hasattr(os, name))
+    yield from (wrap(os, name, _fork, in_forked_child) for name in ("fork", "forkpty") if hasattr(os, name))
+    if RUNS.joined:  # as a launcher script does
+        yield wrap(os, "execve", _execve)
+        yield os, "execv", lambda path, argv: os.execve(path, argv, os.environ)
 
 
-def starting_session() -> Session | None:
-    session, frame = RUNS.current(), sys._getframe(3)  # past this function, the patch and its wrapper
+def is_watched() -> bool:
+    """Whether the code that called the patch which asks is a run's own."""
+    frame = sys._getframe(3)  # past this function, the patch and its wrapper
     while frame.f_back and frame.f_globals.get("__name__") == "subprocess":
         frame = frame.f_back
-    is_exempt = str(frame.f_globals.get("__name__")).partition(".")[0] in _ONLY_LOOKING
-    return session if session and RUNS.work[session].is_watched and not is_exempt else None
-
-
-def _checked(session: Session, commands: list[list[str]], environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables that these commands need. Raises PermissionError for one that may not be started."""
-    setup, added = session.setup, {}
-    for words in commands:
-        name = replay_commands.name_of(words)
-        if setup.network.passes(name, None):
-            continue
-        if replay_commands.takes_witness(words):
-            added = reports.variables(session, name, environment)
-        elif not replay_commands.only_looks(words):
-            reports.doubt_or_refuse(session, f"The test started {name}", name)
-    if commands:
-        session.recorder.programs.append(replay_commands.name_of(commands[0]))
-    return added
+    return RUNS.current() is not None and str(frame.f_globals.get("__name__")).partition(".")[0] not in _ONLY_LOOKING
 
 
 @contextmanager
@@ -60,79 +65,58 @@ def with_variables(added: dict[str, str]) -> Iterator[None]:
     finally:
         for name, value in before.items() if os.getpid() == pid else ():
             if value is None:
-                del os.environ[name]
+                os.environ.pop(name, None)
             else:
                 os.environ[name] = value
 
 
+def _text(environment: Mapping[Any, Any] | None) -> dict[str, str]:
+    given = os.environ if environment is None else environment
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+
+
 def _popen(original: Callable[..., Any], process: Any, args: Any, *more: Any, **options: Any) -> None:
     __tracebackhide__ = True
-    if (session := starting_session()) is None:
+    if not is_watched():
         return original(process, args, *more, **options)  # type: ignore[no-any-return]
     args = args if isinstance(args, str | bytes | os.PathLike | list | tuple) else list(args)
-    given = os.environ if options.get("env") is None else options["env"]
-    commands = replay_commands.commands_in(args, options.get("shell", False))
-    if added := _checked(session, commands, given):
-        options["env"] = {**given, **added}
+    given = _text(options.get("env"))
+    # One that reads from us may be a server, and idle between our requests.
+    is_server = options.get("stdin") == subprocess.PIPE
+    if added := host().variables(needs_of(args, options.get("shell", False)), given, is_server):
+        options["env"] = given | added
     with sending():
         original(process, args, *more, **options)
-    if not added and session.setup.holds_back_writes and session.setup.calls_out:
-        session.recorder.note(
-            f"the subprocess {_program(args)} really ran, and the guard cannot hold back what it does"
-        )
-    if added and not process.stdin:  # one that reads from us is a server, and idle between our requests
-        track(session, replay_commands.name_of(commands[0]), process.pid)
-    return None
-
-
-def _program(command: Any) -> str:
-    """Without its arguments, or a shell's variables, which may hold secrets."""
-    words = os.fsdecode(command).split() if isinstance(command, str | bytes | os.PathLike) else command
-    first = os.fsdecode(next(iter(words), ""))
-    return "sh" if "=" in first else os.path.basename(first)
+    return host().started(added, process.pid) if added else None
 
 
 def _system(original: Callable[..., Any], command: Any) -> Any:
     __tracebackhide__ = True
-    session = starting_session()
-    with with_variables(_checked(session, replay_commands.commands_in(command, True), os.environ) if session else {}):
+    added = host().variables(needs_of(command, shell=True), _text(None), False) if is_watched() else {}
+    with with_variables(added):
         return original(command)
 
 
 def _posix_spawn(original: Callable[..., Any], path: Any, argv: Any, env: Any, /, **options: Any) -> Any:
     __tracebackhide__ = True
-    if session := starting_session():
-        env = os.environ if env is None else env
-        env = {**env, **_checked(session, replay_commands.commands_in([path, *argv[1:]]), env)}
-    return original(path, argv, env, **options)
+    if not is_watched():
+        return original(path, argv, env, **options)
+    added = host().variables(needs_of([path, *argv[1:]]), env := _text(env), False)
+    return original(path, argv, env | added, **options)
 
 
-def _fork(original: Callable[..., Any]) -> Any:
-    session = starting_session()
-    with with_variables(for_python(session) if session else {}):
-        forked = original()
+def _execve(original: Callable[..., Any], path: Any, argv: Any, env: Any) -> Any:
+    if is_watched():
+        env = (env := _text(env)) | host().variables(needs_of([os.fspath(path), *argv[1:]]), env, False)
+    return original(path, argv, env)
+
+
+def _fork(in_forked_child: Callable[[], None], original: Callable[..., Any]) -> Any:
+    added = host().for_fork() if is_watched() else {}
+    forked = original()
     if (pid := forked[0] if isinstance(forked, tuple) else forked) == 0:
-        # Our patches come with it, and do nothing where there is no run.
-        RUNS.active, RUNS.ended, RUNS.work = None, [], {}
-        replay_witness.install()
-    elif session:
-        track(session, POOLS, pid)
+        os.environ.update(added)
+        in_forked_child()
+    elif added:
+        host().started(added, pid)
     return forked
-
-
-def for_python(session: Session) -> dict[str, str]:
-    if session.setup.network.passes(POOLS, None):
-        return {}
-    session.recorder.programs.append(POOLS)
-    return reports.variables(session, POOLS, os.environ)
-
-
-def track(session: Session, name: str, pid: int) -> None:
-    def is_running() -> bool:
-        try:  # without taking its status from whoever waits for it
-            return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
-        except (ChildProcessError, AttributeError):  # macOS has no waitid before Python 3.13
-            return False
-
-    if session.recorder.place()["phase"] == "call" and not session.setup.network.passes(name, None):
-        RUNS.work[session].add(Later(name, is_running, session.recorder.setting_up, is_process=True))

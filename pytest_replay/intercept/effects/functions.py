@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from pytest_replay.contract.functions import VARIADIC
-from pytest_replay.session.calls.function_calls import Observation
+from pytest_replay.formats.python.callables import VARIADIC
+from pytest_replay.session.calls.observation import Observation
 from pytest_replay.session.scope import noted_return
 
 OnCall = Callable[[types.FunctionType, dict[str, Any], Any], Observation | None]
@@ -52,13 +52,13 @@ def _hooked(function: types.FunctionType, observer: OnCall) -> types.CodeType:
         __tracebackhide__ = True
         seen, call = observe(values)
         with seen.around if seen else nullcontext():
-            return call() if seen is None else noted_return(call() if seen.run else seen.returns)
+            return call() if seen is None else noted_return(call() if seen.run else seen.instead())
 
     async def async_hook(values: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         seen, call = observe(values)
         with seen.around if seen else nullcontext():
-            return await call() if seen is None else noted_return(await call() if seen.run else seen.returns)
+            return await call() if seen is None else noted_return(await call() if seen.run else seen.instead())
 
     is_async = bool(code.co_flags & inspect.CO_COROUTINE)
     trampoline = _trampoline(code, str(signature), is_async)

@@ -1,20 +1,23 @@
 """smtplib, at the protocol, so that every way of sending is seen, on old connections too."""
 
+from __future__ import annotations
+
 import email
 import email.policy
 import re
 import smtplib
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_replay.cassette.events import Effect
 from pytest_replay.formats.http_bodies import text_or_digest
 from pytest_replay.formats.values import Json
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS, late_refusal
 from pytest_replay.session.scope import sending
-from pytest_replay.session.session import Session
+
+if TYPE_CHECKING:
+    from pytest_replay.session.session import Session
 
 _ADDRESS = re.compile(r"<(.*?)>")
 _FEATURES = b"localhost\nAUTH PLAIN LOGIN\nSTARTTLS\nSMTPUTF8\n8BITMIME"
@@ -27,7 +30,7 @@ _REPLIES = {
 }
 
 
-def patches() -> Iterator[Patch]:
+def patches(_: Any) -> Iterator[Patch]:
     for cls in (smtplib.SMTP, smtplib.SMTP_SSL):
         yield wrap(cls, "_get_socket", _get_socket)
     yield wrap(smtplib.SMTP, "starttls", _starttls)
@@ -106,7 +109,7 @@ def _send(original: Callable[..., Any], client: Any, data: str | bytes) -> None:
     if session.setup.holds_back_writes:
         verb = talk.last[:4].upper()
         about = _about(talk, talk.last)
-        refusal = about and session.effects.recorded_refusal(_email(about), lambda said: said.startswith("5"))
+        refusal = about and session.effects.recorded_refusal("email", about, "5")
         talk.replies.append((int(refusal[:3]), refusal[4:].encode()) if refusal else _REPLIES.get(verb, (250, b"OK")))
 
 
@@ -118,17 +121,13 @@ def _getreply(original: Callable[..., Any], client: Any) -> tuple[int, bytes]:
         refusal = f"{code} {text.decode(errors='replace')}" if code >= 400 else None
         verb = said[:4].upper()
         if (refusal or verb == ".") and (about := _about(talk, said)):
-            session.effects.add(_email(about, refusal))
+            session.effects.add("email", about, refusal, "email")
         if verb == "MAIL":
             talk.sender, talk.recipients = _address(said), []
         elif verb == "RCPT" and not refusal:
             talk.recipients.append(_address(said))
         talk.in_data, talk.data = verb == "DATA" and not refusal, b""
     return code, text
-
-
-def _email(fields: dict[str, Json], refusal: str | None = None) -> Effect:
-    return Effect(name="email", source="email", fields=fields, refusal=refusal)
 
 
 def _about(talk: _Conversation, said: str) -> dict[str, Json] | None:

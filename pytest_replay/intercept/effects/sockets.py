@@ -4,22 +4,26 @@ import ipaddress
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from pytest_replay.intercept.children.startup.replay_witness import write_patches
+from pytest_replay.formats.addresses import is_loopback
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS, late_refusal
-from pytest_replay.session.network import is_loopback
 
 # The name that each address was looked up by, as `replay_passthrough` lists names and `connect` sees addresses.
 _names: dict[str, str] = {}
+_WRITES = (b"POST ", b"PUT ", b"PATCH ", b"DELETE ", b"PRI * ", b"EHLO ", b"ehlo ", b"HELO ", b"helo ")
 _covers: list[tuple[Patch, object]] = []  # each with what the class itself held before
 
 
 def patches() -> Iterator[Patch]:
     yield wrap(socket, "getaddrinfo", _getaddrinfo)
-    yield from write_patches(_check_write)
+    yield from (wrap(socket.socket, name, _send) for name in ("send", "sendall"))
+
+
+def secure(ssl: Any) -> Iterator[Patch]:
+    yield wrap(ssl.SSLSocket, "send", _send)
 
 
 @contextmanager
@@ -48,6 +52,21 @@ def cover() -> None:
             setattr(*patch)
 
 
+def _send(original: Callable[..., Any], sock: socket.socket, data: Any, *args: Any, **kwargs: Any) -> Any:
+    start = bytes(data[:200]) if isinstance(data, bytes | bytearray | memoryview) else b""
+    if start.startswith(_WRITES) and (peer := _peer(sock)):
+        verb, target = start.decode("latin-1").partition("?")[0].split(" ")[:2]
+        _check_write(*peer, "an email" if verb.upper().endswith("LO") else f"{verb} {target}")
+    return original(sock, data, *args, **kwargs)
+
+
+def _peer(sock: socket.socket) -> tuple[str, object] | None:
+    with suppress(OSError):
+        if isinstance(address := sock.getpeername(), tuple):
+            return getattr(sock, "server_hostname", None) or address[0], address[1]
+    return None
+
+
 def _check_write(host: str, port: object, what: str) -> None:
     """Every client that we patch sends under `sending`, where there is no current run."""
     # A connection to any other host was refused, or noted, as it was made.
@@ -66,7 +85,7 @@ def _check(host: str | bytes, port: object) -> None:
     if session.setup.network.passes(host, port):
         return
     if is_local:
-        session.sockets[f"{host}:{port}"] = None
+        session.note_socket(host, port)
         return
     if reason := late_refusal(f"a connection to {host}:{port}") or session.refuse_socket(host, port):
         raise ConnectionRefusedError(reason)

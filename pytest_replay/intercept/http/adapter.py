@@ -1,17 +1,21 @@
 """What the adapters of all HTTP clients share."""
 
+from __future__ import annotations
+
 import asyncio
 import importlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from pytest_replay.intercept.tasks.current import route
 from pytest_replay.session.scope import sending
-from pytest_replay.session.session import Session
 from pytest_replay.upstream.wire import HttpReply, Request, Send, Tap
+
+if TYPE_CHECKING:
+    from pytest_replay.session.session import Session
 
 
 def decide(session: Session, request: Request) -> HttpReply | Send:

@@ -1,10 +1,12 @@
 """aiohttp, as the innermost middleware, where a request is complete and no connection is open yet."""
 
+from __future__ import annotations
+
 import asyncio
 import http.client
 from collections.abc import Callable, Iterator
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import aiohttp
 import multidict
@@ -14,8 +16,10 @@ from pytest_replay.intercept.http.adapter import decide_async, tapped
 from pytest_replay.intercept.http.aws import signed_again
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
-from pytest_replay.session.session import Session
 from pytest_replay.upstream.wire import HttpReply, Request, Tap, header_dict
+
+if TYPE_CHECKING:
+    from pytest_replay.session.session import Session
 
 _pumps: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from pytest_replay.intercept.effects.cloud_credentials import aws_placeholder
 from pytest_replay.intercept.http.adapter import sized
 from pytest_replay.intercept.patching import Patch, wrap
+from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.upstream.wire import Request, header_dict
 
 _CREDENTIAL = re.compile(r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d+/([^/]+)/([^/]+)/.*SignedHeaders=([^,]+)")
@@ -19,7 +19,10 @@ def patches(auth: Any) -> Iterator[Patch]:
 
 
 def _remember(original: Callable[..., Any], signer: Any, request: Any) -> Any:
-    signer.credentials = signer.credentials or aws_placeholder()
+    if not signer.credentials and RUNS.active:
+        from pytest_replay.intercept.effects.cloud_credentials import aws_placeholder  # which no child needs
+
+        signer.credentials = aws_placeholder()
     if signer.credentials is not None:
         _credentials[signer.credentials.access_key] = signer.credentials
     return original(signer, request)

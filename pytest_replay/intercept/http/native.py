@@ -1,4 +1,4 @@
-"""HTTP clients whose sockets are in C or Rust, where no patch of ours can follow. Their requests are refused."""
+"""HTTP clients whose sockets are in C or Rust. Those on libcurl go through our proxy, and the others are refused."""
 
 import os
 import re
@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from pytest_replay.intercept.children.starting import host
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
 
-_CURL_URL = 10002  # CURLOPT_URL
+_PROXY, _CAINFO, _NOPROXY = 10004, 10065, 10177  # libcurl's options
 _VERBS = ("request", "get", "head", "options", "post", "put", "patch", "delete", "stream", "execute_request")
 _IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 
@@ -21,23 +22,51 @@ def _check(library: str, url: str | bytes) -> None:
         raise ConnectionRefusedError(reason)
 
 
-def curl_cffi(package: Any) -> Iterator[Patch]:
-    def set_option(original: Callable[..., Any], curl: Any, option: int, value: Any) -> Any:
-        if option == _CURL_URL:
-            _check("curl_cffi", value)
-        return original(curl, option, value)
+def _divert(library: str, curl: Any) -> bool:
+    """Just before the request, so that these win over what the library sets."""
+    if found := RUNS.current() and host().for_client(library):
+        for option, value in ((_PROXY, found[0]), (_CAINFO, found[1]), (_NOPROXY, "")):
+            curl.setopt(option, value)
+    return bool(found)
 
-    yield wrap(package.Curl, "setopt", set_option)
+
+def curl_cffi(package: Any) -> Iterator[Patch]:
+    def perform(original: Callable[..., Any], curl: Any, *args: Any, **kwargs: Any) -> Any:
+        _divert("curl_cffi", curl)
+        return original(curl, *args, **kwargs)
+
+    def add_handle(original: Callable[..., Any], multi: Any, curl: Any) -> Any:
+        _divert("curl_cffi", curl)
+        return original(multi, curl)
+
+    yield wrap(package.Curl, "perform", perform)
+    yield wrap(package.AsyncCurl, "add_handle", add_handle)
 
 
 def pycurl(module: Any) -> Iterator[Patch]:
-    class Curl(module.Curl):  # type: ignore[misc]
-        def setopt(self, option: int, value: Any) -> None:
-            if option == _CURL_URL:
-                _check("pycurl", value)
-            super().setopt(option, value)
+    def perform(name: str) -> Callable[[Any], Any]:
+        def method(curl: Any) -> Any:
+            is_diverted = _divert("pycurl", curl)
+            try:
+                return getattr(original, name)(curl)
+            finally:
+                if is_diverted:  # the handle may serve an unmarked test next
+                    curl.unsetopt(_PROXY)
 
-    yield module, "Curl", Curl
+        return method
+
+    class Multi(module.CurlMulti):  # type: ignore[misc]
+        def add_handle(self, curl: Any) -> Any:
+            _divert("pycurl", curl)
+            return super().add_handle(curl)
+
+    original = module.Curl
+    yield (
+        module,
+        "Curl",
+        type("Curl", (original,), {name: perform(name) for name in ("perform", "perform_rb", "perform_rs")}),
+    )
+    yield module, "CurlMulti", Multi
 
 
 def like_requests(package: Any) -> Iterator[Patch]:

@@ -1,11 +1,13 @@
 """http.client, and so urllib.request and xmlrpc. A request is held back until all its bytes are written."""
 
+from __future__ import annotations
+
 import http.client
 import io
 import ssl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_replay.intercept.http.adapter import absolute_url, content_of, decide, seconds, tapped, target_for
 from pytest_replay.intercept.http.aws import signed_again
@@ -13,8 +15,10 @@ from pytest_replay.intercept.http.stdlib_responses import answered, relayed
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.session.scope import sending
-from pytest_replay.session.session import Session
 from pytest_replay.upstream.wire import HttpReply, Request, Send, header_dict
+
+if TYPE_CHECKING:
+    from pytest_replay.session.session import Session
 
 _HELD = "_pytest_replay_held"
 
@@ -28,7 +32,7 @@ class _Held:
     action: HttpReply | Send | None = None
 
 
-def patches() -> Iterator[Patch]:
+def patches(_: Any) -> Iterator[Patch]:
     for cls in (http.client.HTTPConnection, http.client.HTTPSConnection):
         yield wrap(cls, "connect", _connect)
     yield wrap(http.client.HTTPConnection, "putrequest", _putrequest)

@@ -13,7 +13,7 @@ from pytest_replay.cassette.events import Doubt
 from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.origin import caller, is_own, name_of
-from pytest_replay.session.calls.tool_runs import error_text
+from pytest_replay.session.calls.observation import error_text
 from pytest_replay.session.session import Session
 from pytest_replay.session.setup import Setup
 

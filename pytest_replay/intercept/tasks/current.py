@@ -1,14 +1,18 @@
 """Which run, if any, the code that is running now belongs to."""
 
+from __future__ import annotations
+
 import types
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_replay.intercept.tasks.work import Work
-from pytest_replay.session.calls.function_calls import Observation
 from pytest_replay.session.scope import SCOPE, is_sending
-from pytest_replay.session.session import Session
-from pytest_replay.upstream.wire import Action, Request, Send, refusal
+
+if TYPE_CHECKING:
+    from pytest_replay.intercept.tasks.work import Work
+    from pytest_replay.session.calls.observation import Observation
+    from pytest_replay.session.session import Session
+    from pytest_replay.upstream.wire import Action, Request
 
 
 @dataclass
@@ -18,6 +22,7 @@ class CurrentRuns:
     active: Session | None = None
     ended: list[Session] = field(default_factory=list)
     work: dict[Session, Work] = field(default_factory=dict)
+    joined: Session | None = None  # in a child, what stands for the run of the process that started it
 
     def left_over_from(self) -> Session | None:
         """The ended run that started this code, unless that is a daemon now serving the active run."""
@@ -33,7 +38,7 @@ class CurrentRuns:
         return owner
 
     def current(self) -> Session | None:
-        return None if is_sending() else self.left_over_from() or self.active
+        return None if is_sending() else self.left_over_from() or self.active or self.joined
 
 
 RUNS = CurrentRuns()
@@ -50,12 +55,14 @@ def late_refusal(what: str) -> str | None:
 
 
 def route(session: Session, request: Request) -> Action:
-    if session is not RUNS.active and session.setup.network.passes(request.host, request.port):
+    from pytest_replay.upstream.wire import Send, refusal  # which a child that sends nothing does without
+
+    if session in RUNS.ended and session.setup.network.passes(request.host, request.port):
         return Send()
     late = late_refusal(str(request))
     return refusal(late) if late else session.route(request)
 
 
 def observe(function: types.FunctionType, arguments: dict[str, Any], receiver: Any) -> Observation | None:
-    session = RUNS.left_over_from() or RUNS.active
+    session = RUNS.left_over_from() or RUNS.active or RUNS.joined
     return session.calls.observe(function, arguments, receiver) if session else None

@@ -1,6 +1,6 @@
 """Brings a run's late work to its end, so that its writes count. What will not end is doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pytest_replay.cassette.events import Doubt
@@ -11,13 +11,14 @@ from pytest_replay.session.session import Session
 
 
 @contextmanager
-def guarded_body(session: Session) -> Iterator[None]:
+def guarded_body(session: Session, await_others: Callable[[Session], None]) -> Iterator[None]:
     """The test's body, and then the work that it left to older workers, its event loops and `atexit`."""
     __tracebackhide__ = True
     idle = idle_workers(session)
     with session.body(), exit_handlers(session):
         yield
         await_workers(session, idle)
+        await_others(session)
         if session.setup.finishes_work:
             RUNS.work[session].run_loops()
 

@@ -4,7 +4,7 @@ import sys
 import types
 from typing import Any
 
-from pytest_replay.formats.plain import LIBRARY_FOLDERS
+from pytest_replay.formats.python.plain import LIBRARY_FOLDERS
 from pytest_replay.session.session import Session
 
 _SCHEDULERS = frozenset(

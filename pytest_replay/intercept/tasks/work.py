@@ -37,7 +37,6 @@ class Later:
     is_upkeep: bool
     turn: Callable[[], None] | None = None
     can_run: Callable[[], bool] = lambda: True
-    is_process: bool = False
 
 
 class Work:

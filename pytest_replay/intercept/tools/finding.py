@@ -14,9 +14,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_replay.contract.functions import innermost
 from pytest_replay.contract.tools import bare_name, words_of
-from pytest_replay.formats.plain import LIBRARY_FOLDERS, from_library
+from pytest_replay.formats.python.callables import innermost
+from pytest_replay.formats.python.plain import LIBRARY_FOLDERS, from_library
 
 _HELD = "func coroutine function async_function fn _real_fn _func _tool_func entrypoint method __wrapped__".split()
 _METHODS = "_run _arun forward run_async execute run call invoke __call__".split()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from pytest_replay.cassette.events import Commit
+from pytest_replay.contract.reads import without_rpc_ids
 from pytest_replay.formats.values import ABSENT, Json, fingerprint, without_nulls
 from pytest_replay.judging.diff.fields import Change, Fields
 from pytest_replay.judging.diff.number_line import number_line
@@ -21,6 +22,9 @@ _MOST_PAIRS_TO_TRY = 1000
 
 def _values(commit: Commit) -> Json:
     """A model means the same by null and by leaving a field out. Code may not."""
+    body = commit.fields.get("body") if commit.source == "http" else None
+    if isinstance(body, dict) and body.get("jsonrpc") == "2.0":
+        return {**commit.fields, "body": without_rpc_ids(body)}
     return without_nulls(commit.fields) if commit.source in ("tool", "answer") else commit.fields
 
 

@@ -9,6 +9,7 @@ from pytest_replay.report.html.markup import Html, joined, table, tag
 from pytest_replay.report.html.words import diffed
 from pytest_replay.report.rules import rule_step_lines
 from pytest_replay.report.text import contrast, value_text
+from pytest_replay.report.text_diff import diff_lines
 
 MOST_DIFFERENCES, LONGEST_VALUE = 1000, 20_000
 
@@ -89,6 +90,9 @@ def _head(each: Difference, result: Result) -> Html:
 def _cells(each: Difference, result: Result) -> list[Html]:
     if each.kind == "rule":
         return _broken(each, result)
+    if each.kind == "changed" and (lines := diff_lines(each)) and not _is_cut(each):
+        marked = (tag({"-": "del", "+": "ins"}.get(line[:1], "span"), line, "\n") for line in lines[2:])
+        return [tag("td.new", tag("div.code", "\n".join(lines[:2]), "\n", marked), colspan=2)]
     old, new = sides(each, LONGEST_VALUE)
     why = each.rejected and tag("span.about", f"It was attempted and rejected: {cut(each.rejected, 400)}")
     partly = tag("span.cut", "too long to show whole") if _is_cut(each) else None

@@ -7,14 +7,19 @@ from pytest_replay.formats.wording import cut
 from pytest_replay.judging.result import Difference, Result
 from pytest_replay.report.rules import rule_step_lines
 from pytest_replay.report.text import commit_text, contrast, value_text
+from pytest_replay.report.text_diff import diff_lines
 
-_MOST_DIFFERENCES, _LONGEST = 200, 2_000
+_MOST_DIFFERENCES, _MOST_LINES, _LONGEST = 200, 200, 2_000
 
 
 def is_all_shown(result: Result) -> bool:
     """Whether `difference_lines` leaves nothing out, even when it is not asked for the whole."""
-    lengths = (len(text) for each in result.differences for _, text in _cut_values(each))
-    return len(result.differences) <= _MOST_DIFFERENCES and all(length <= _LONGEST for length in lengths)
+    return len(result.differences) <= _MOST_DIFFERENCES and all(map(_fits, result.differences))
+
+
+def _fits(each: Difference) -> bool:
+    lines = diff_lines(each)
+    return len(lines) <= _MOST_LINES and all(len(t) <= _LONGEST for t in (*lines, *dict(_cut_values(each)).values()))
 
 
 def difference_lines(result: Result, *, whole: bool = False) -> Iterator[str]:
@@ -27,6 +32,11 @@ def difference_lines(result: Result, *, whole: bool = False) -> Iterator[str]:
         allowed = f"   allowed: {each.allowed}" if each.allowed else ""
         yield f"{indent}{each.kind:<8} {difference_text(each)}{allowed}{_runs(each, result.runs)}"
         yield from (f"{indent}           {line}" for line in rule_step_lines(each))
+        lines = diff_lines(each)
+        for line in lines if whole else lines[:_MOST_LINES]:
+            yield f"{indent}           {line if whole else cut(line, _LONGEST)}"
+        if not whole and lines[_MOST_LINES:]:
+            yield f"{indent}           and {len(lines) - _MOST_LINES} more lines"
         for name, text in _cut_values(each):
             yield f"{indent}         {name} in full: {text if whole else cut(text, _LONGEST)}"
         if each.rejected:
@@ -61,5 +71,7 @@ def _cut_values(each: Difference) -> list[tuple[str, str]]:
     values: dict[str, Json] = each.candidate if each.kind == "extra" else {}
     if each.kind == "changed" and each.absent != "candidate":
         values = {"now": each.candidate}
+    if values and diff_lines(each):
+        values = {name: value for name, value in values.items() if name not in ("now", "content")}
     line = difference_text(each)
     return [(name, text) for name, value in values.items() if (text := value_text(value)) not in line]

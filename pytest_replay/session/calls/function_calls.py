@@ -3,30 +3,26 @@
 import types
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from pytest_replay.cassette.events import FunctionCall
+from pytest_replay.cassette.events import Event, FunctionCall
 from pytest_replay.contract.functions import Target
 from pytest_replay.contract.tools import is_commit_call
-from pytest_replay.session.calls.tool_runs import Behind, ToolRuns, error_text
+from pytest_replay.formats.python.callables import source_of
+from pytest_replay.formats.python.objects import given_to
+from pytest_replay.session.calls.observation import Observation, error_text
+from pytest_replay.session.calls.replayed_calls import ReplayedCalls
+from pytest_replay.session.calls.tool_runs import Behind, ToolRuns
 from pytest_replay.session.recorder import Recorder
 from pytest_replay.session.scope import Activity, during, note_write
 
 
-@dataclass(frozen=True)
-class Observation:
-    """`around` is entered for the call. If the function is not to `run`, its caller gets `returns`."""
-
-    around: AbstractContextManager[None]
-    run: bool = True
-    returns: Any = None
-
-
 class FunctionCalls:
-    def __init__(self, recorder: Recorder, targets: Sequence[Target], tools: ToolRuns) -> None:
-        self._recorder, self._tools = recorder, tools
+    def __init__(self, recorder: Recorder, targets: Sequence[Target], tools: ToolRuns, replayed: ReplayedCalls) -> None:
+        self._recorder, self._tools, self._replayed = recorder, tools, replayed
         self._targets = {target.function: target for target in targets}
+        self._by_source = {source_of(target.function): target for target in targets}
         self._behind: dict[types.FunctionType, Behind] = {}
 
     @property
@@ -51,28 +47,52 @@ class FunctionCalls:
         if behind and "Tool" in type(receiver).__name__ and isinstance(name := getattr(receiver, "name", None), str):
             behind = replace(behind, tools=(name,)) if name in behind.tools else None  # its class may serve many
         if target:
-            # Refund(order, amount).submit() has nothing else to compare.
-            given = arguments or ({} if receiver is None or isinstance(receiver, type) else {"self": receiver})
-            return Observation(self._calling(target, behind, arguments, given), target.run, target.returns)
+            return self.of_target(target, arguments, given_to(arguments, receiver), behind)
         return Observation(self._tools.running(behind, arguments)) if behind else None
+
+    def target_at(self, source: tuple[str, str]) -> Target | None:
+        return self._by_source.get(source)
+
+    def of_target(
+        self, target: Target, arguments: dict[str, Any], given: dict[str, Any], behind: Behind | None = None
+    ) -> Observation:
+        """`given` is what is compared of the `arguments`."""
+        __tracebackhide__ = True
+        recorder, name = self._recorder, target.watched.name
+        fields = recorder.fields(given, name, f"the arguments of {name}", earlier=arguments)
+        call = FunctionCall(function=target.watched.identity, arguments=fields, **recorder.place())
+        as_tool = self._tools.running(behind, arguments, is_logged=True) if behind else nullcontext()
+        if not (target.replay and (playback := self._replayed.playback)):
+            return Observation(self._calling(target, call, as_tool), target.run, target.returns)
+        call, inner = self._replayed.recorded(playback, call, name)
+        outcome = recorder.with_tmp_path(call.outcome)
+        return Observation(self._calling(target, call, as_tool, inner), run=False, outcome=outcome)
 
     @contextmanager
     def _calling(
-        self, target: Target, behind: Behind | None, arguments: dict[str, Any], given: dict[str, Any]
+        self, target: Target, call: FunctionCall, as_tool: AbstractContextManager[None], inner: Sequence[Event] = ()
     ) -> Iterator[None]:
         __tracebackhide__ = True
-        recorder, name, activity = self._recorder, target.watched.name, Activity()
-        with self._tools.running(behind, arguments, is_logged=True) if behind else nullcontext():
-            fields = recorder.fields(given, name, f"the arguments of {name}", earlier=arguments)
-            call = FunctionCall(function=target.watched.identity, arguments=fields, **recorder.place())
+        recorder, name, activity = self._recorder, target.watched.name, Activity(slots=[] if target.replay else None)
+        ended: dict[str, Any] = {}
+        is_recorded = target.replay and call.outcome is None
+        with as_tool:
             slot = recorder.add(call)
-            note_write(recorder)
+            if not target.is_read:
+                note_write(recorder)
             try:
-                with during(recorder, activity, is_commit=True):
+                with (
+                    self._replayed.recording(activity, name, ended) if is_recorded else nullcontext(),
+                    during(recorder, activity, is_commit=not target.is_read),
+                ):
+                    if call.outcome:
+                        self._replayed.repeat(call, inner, name)
                     yield
             except BaseException as error:
-                call = replace(call, error=error_text(error), misled=activity.misled)
+                ended |= {"error": error_text(error), "misled": activity.misled}
                 raise
             finally:
-                if call.error or activity.last_write:
-                    recorder.amend(slot, replace(call, last_write=activity.last_write))
+                if activity.slots:
+                    ended["inner"] = tuple(each - slot for each in activity.slots)
+                if ended or activity.last_write:
+                    recorder.amend(slot, replace(call, last_write=activity.last_write, **ended))

@@ -10,9 +10,10 @@ from typing import Any
 from pytest_replay.cassette.events import Doubt, ModelCall, Run, ToolCall, ToolResult, ToolRun
 from pytest_replay.contract.tools import is_commit_call, is_commit_tool
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.objects import read_fields
+from pytest_replay.formats.python.objects import read_fields
 from pytest_replay.formats.values import Json, leaves
 from pytest_replay.judging.tool_calls import is_rejected, tool_fields
+from pytest_replay.session.calls.observation import error_text
 from pytest_replay.session.recorder import FILL_IN, Recorder
 from pytest_replay.session.scope import Activity, during, scope_in
 
@@ -33,10 +34,6 @@ class Behind:
     identity: str
     tools: tuple[str, ...]
     registered: bool
-
-
-def error_text(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 class ToolRuns:

@@ -10,7 +10,7 @@ from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.reads import commit_entry, is_mcp_upkeep, rpc_method
 from pytest_replay.contract.tolerances import call_user
 from pytest_replay.contract.tools import is_commit_tool
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.judging.commits import http_commit_name
 from pytest_replay.session.redacted_requests import IN_ORDER, IN_REPLY
 from pytest_replay.session.responder import HttpAsk, ModelAsk, Responder, RunState

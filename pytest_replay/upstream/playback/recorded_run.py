@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from pytest_replay.cassette.effects import http_fields
-from pytest_replay.cassette.events import Body, E, Exchange, ModelCall, Run
+from pytest_replay.cassette.events import Body, E, Event, Exchange, FunctionCall, ModelCall, Run
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.entries import path_pattern
 from pytest_replay.contract.prose import Prose
-from pytest_replay.contract.reads import rpc_method
+from pytest_replay.contract.reads import rpc_method, without_rpc_ids
 from pytest_replay.dialects.prompts import prompt_lines
 from pytest_replay.dialects.swaps import adopted_forms, as_sent
 from pytest_replay.formats.values import Json, canonical, parse_object
-from pytest_replay.judging.commits import http_commit_name
+from pytest_replay.judging.commits import http_commit_name, raw_events
 from pytest_replay.judging.diff.fields import Fields, NoLinks
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.upstream.playback import misses
@@ -24,6 +24,7 @@ from pytest_replay.upstream.playback.redacted_values import RedactedValues
 from pytest_replay.upstream.rewriting import rewritten, rewritten_response
 
 _CANDIDATES_FOR_NEAREST = 200
+_BOOKKEEPING = frozenset(("metadata", "prompt_cache_key", "safety_identifier", "user"))  # which no model reads
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Miss:
 
 def _model_form(url: str, headers: dict[str, str], body: dict[str, Json]) -> dict[str, Json]:
     """All that counts in a model request. The host does not, so a gateway in CI changes nothing."""
+    if not _BOOKKEEPING.isdisjoint(body):
+        body = {name: value for name, value in body.items() if name not in _BOOKKEEPING}
     return {**body, " url": _path_and_query(url), " headers": headers}
 
 
@@ -47,12 +50,12 @@ def _path_and_query(url: str) -> str:
 
 
 def _http_form(request: Exchange) -> dict[str, Json]:
-    body = request.body
-    if rpc_method(request) is not None:  # these count the messages before them
-        params = body.get("params")
-        params = {k: v for k, v in params.items() if k != "_meta"} if isinstance(params, dict) else params
-        body = {**body, "id": None, "params": params}
+    body = request.body if rpc_method(request) is None else without_rpc_ids(request.body)
     return {**http_fields(request), "body": {"=": body}, "headers": request.headers}
+
+
+def _function_form(call: FunctionCall) -> dict[str, Json]:
+    return {"function": call.function, "arguments": call.arguments}
 
 
 def _form(asked: ModelCall | Exchange) -> dict[str, Json]:
@@ -92,6 +95,21 @@ class Playback:
         for exchange in self.run.of(Exchange):
             index.add(exchange, [_http_form(exchange)])
         return index
+
+    @functools.cached_property
+    def _functions(self) -> Index[FunctionCall]:
+        index = Index[FunctionCall](self._bindings, by_event=self._has_input_events)
+        for call in (each for each in self.run.of(FunctionCall) if each.outcome):
+            index.add(call, [_function_form(call)])
+        return index
+
+    @functools.cached_property
+    def _raw(self) -> tuple[Event, ...]:
+        return raw_events(self.run)
+
+    @functools.cached_property
+    def _places(self) -> dict[int, int]:
+        return {id(event): place for place, event in enumerate(self._raw)}
 
     @functools.cached_property
     def _successes(self) -> dict[Hashable, deque[Exchange]]:
@@ -141,6 +159,24 @@ class Playback:
     def exchange(self, asked: Exchange, *, only_unseen: bool = False) -> Exchange | None:
         found = self._http.take(_http_form(asked), asked.event, repeat=True, only_unseen=only_unseen)
         return found and self._answered(asked, found, invented=found.invented)
+
+    def function_call(self, asked: FunctionCall) -> tuple[FunctionCall, list[Event]] | None:
+        """The recorded call as it is made now, and the events that it caused."""
+        if (found := self._functions.take(_function_form(asked), asked.event)) is None:
+            return None
+        place, restore = self._places[id(found)], self._bindings.restore
+        inner = [
+            event for offset in found.inner if offset > 0 for event in self._raw[place + offset : place + offset + 1]
+        ]
+        return replace(asked, outcome=restore(found.outcome), files=restore(found.files)), inner
+
+    def function_miss(self, asked: FunctionCall) -> Miss:
+        others = (each for each in self._functions.unused_first() if each.function == asked.function)
+        if not (recorded := [misses.json_lines(_function_form(each)) for each in self._near([*others], asked.event)]):
+            return Miss("The golden holds no result of it.")
+        new = misses.json_lines(_function_form(asked))
+        old = recorded[misses.closest(new, recorded)]
+        return self._miss(old, new, (old, new))
 
     def write_within_tolerance(self, asked: Exchange) -> Exchange | None:
         """A refusal is never borrowed: what differs may be just what the server refused."""

@@ -12,7 +12,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from pytest_replay.formats.plain import Copier, attributes_of, from_library
+from pytest_replay.formats.python.plain import Copier, attributes_of, from_library
 from pytest_replay.formats.values import Json
 
 # A library's way to reach something, which holds none of what is decided.
@@ -32,6 +32,11 @@ def read_fields(values: dict[str, Any]) -> tuple[dict[str, Json], dict[tuple[str
     """The values as data, and what kind of thing is at each path that could not be read. May raise OverLimit."""
     reader = _Reader()
     return reader.copy(values), reader.unread
+
+
+def given_to(arguments: dict[str, Any], receiver: Any) -> dict[str, Any]:
+    """What to compare of a call. Refund(order, amount).submit() has nothing but its `self`."""
+    return arguments or ({} if receiver is None or isinstance(receiver, type) else {"self": receiver})
 
 
 class _Reader(Copier):

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_replay.cassette.events import Commit
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.limits import OverLimit
-from pytest_replay.formats.plain import plain
+from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import Json, canonical, exact_key
 
 

@@ -1,14 +1,11 @@
 """Which programs a command line starts, and which of those we need not see into."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 _ONLY_LOOK = frozenset(
     "[ basename bc cat cd cmp cut date df diff dirname du echo egrep exit expr false fgrep file find getconf grep "
@@ -25,19 +22,44 @@ _GIT_LOOKS = re.compile(
     r"|merge-base|remote get-url|rev-list|rev-parse|shortlog|show|status|version)\b"
     r"|(branch( -[arv]+| --list| --show-current)*|remote( -v)?|tag( -l)?|config [\w.]+)$)"
 )
+# At a command's start: a program that takes no HTTP proxy, or is told not to.
+_GOES_ROUND = re.compile(
+    r"(?:\A|[;&|(`\n])\s*(?:\S*/)?(?:(?P<never>ssh|scp|sftp|sendmail|telnet)\s|(?P<told>curl|wget)\s[^;&|\n]*?(?<!\S)"
+    r"(?:--no-?proxy|--proxy|-x|--socks\w*)[\s=]|env\s+-i?\s+(?:\w+=\S*\s+)*(?:\S*/)?(?P<bare>curl|wget|node|python)"
+    r"|(?i:no_proxy|https?_proxy)=\S*\s+(?P<unset>curl|wget)\s)"
+)
 _SHELLS = ("sh", "bash", "dash", "zsh")
+_KEYWORDS = frozenset("! { case for function if until while".split())
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>>? ?/dev/null")
 
 
+class Needs(NamedTuple):
+    """What the programs of one command need of us. `programs` leaves out those that only look."""
+
+    name: str
+    programs: tuple[str, ...] = ()
+    pythons: tuple[str, ...] = ()
+    going_round: str | None = None
+
+
+def needs_of(command: Any, shell: bool = False) -> Needs:
+    commands = commands_in(command, shell)
+    acting = [words for words in commands if not only_looks(words)]
+    pythons = [words for words in acting if can_join(words)]
+    return Needs(
+        name_of((acting or commands or [["sh"]])[0]),
+        tuple(name_of(words) for words in acting if words not in pythons),
+        tuple(map(name_of, pythons)),
+        going_round(command, shell) if acting else None,
+    )
+
+
 def commands_in(command: Any, shell: bool = False) -> list[list[str]]:
     """The words of each. A shell line that is more than plain commands in a row is given as the shell alone."""
-    is_one = isinstance(command, (str, bytes, os.PathLike))
-    words = [os.fsdecode(each) for each in ([command] if is_one else command)]
-    if shell:
-        return list(_in_line(words[0]))
-    if words[2:] and name_of(words) in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
-        return list(_in_line(words[2]))
+    words = _words(command)
+    if shell or _is_shell(words):
+        return list(_in_line(words[0 if shell else 2]))
     return [words] if words else []
 
 
@@ -51,13 +73,30 @@ def _in_line(line: str) -> Iterator[list[str]]:
             if word in (";", "&&", "||", "|"):
                 yield from filter(None, [words])
                 words = []
-            elif re.search(r"`|\$\(|^[<>&()]*[>&()][<>&()]*$|^PYTHONPATH=", word):
+            elif re.search(r"`|\$\(|^[<>&()]*[>&()][<>&()]*$|^PYTHONPATH=", word) or (not words and word in _KEYWORDS):
                 yield ["sh"]
                 return
             elif words or not re.match(r"\w+=", word):  # a variable may hold a secret, and must not be shown
                 words.append(word)
     except ValueError:
         yield ["sh"]
+
+
+def going_round(command: Any, shell: bool = False) -> str | None:
+    """A program in the command that is sure to ignore our proxy."""
+    words = _words(command)
+    is_line = shell or _is_shell(words)
+    line = words[0 if shell else 2] if is_line else " ".join(re.sub(r"[;&|(`\n]", " ", word) for word in words)
+    found = _GOES_ROUND.search(_QUOTED.sub("_", line) + " " if is_line else line + " ")
+    return found and found[str(found.lastgroup)]
+
+
+def _words(command: Any) -> list[str]:
+    return [os.fsdecode(each) for each in ([command] if isinstance(command, str | bytes | os.PathLike) else command)]
+
+
+def _is_shell(words: Sequence[str]) -> bool:
+    return bool(words[2:] and name_of(words) in _SHELLS and re.fullmatch(r"-\w*c", words[1]))
 
 
 def name_of(words: Sequence[str]) -> str:
@@ -72,10 +111,12 @@ def only_looks(words: Sequence[str]) -> bool:
     return arguments == ["--version"] or (name in _ONLY_LOOK and not writes)
 
 
-def takes_witness(words: Sequence[str]) -> bool:
+def can_join(words: Sequence[str]) -> bool:
     """Whether it is Python, started so that it will import `sitecustomize` from PYTHONPATH."""
     line = list(words)
     if not name_of(words).startswith("python"):
+        import shutil  # not at the top, where every Python child would pay for it
+
         line = []
         with suppress(OSError), open(shutil.which(words[0]) or words[0], "rb") as file:
             line = file.readline(300).decode("latin-1").partition("#!")[2].replace("/usr/bin/env ", "").split()

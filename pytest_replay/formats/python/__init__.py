@@ -1,0 +1,1 @@
+"""The application's own values and functions, as data."""

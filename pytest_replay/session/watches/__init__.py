@@ -1,0 +1,1 @@
+"""State whose changes are commits: rows and files."""
