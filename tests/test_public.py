@@ -114,12 +114,14 @@ MARKER = {
     "gate": None,
     "rules": (),
     "volatile": (),
+    "ignore_request": (),
     "corpus": None,
 }
 OPTIONS = """record rerecord live changed from=DIR model=NEW|OLD=NEW prompt=NEW_FILE|OLD_FILE=NEW_FILE api-base=URL
-    accept seen=DIGEST runs=N gate={strict,statistical} diagnose audit budget=USD out=DIR report=PATH shard=K/N"""
+    accept seen=DIGEST runs=N gate={strict,statistical} diagnose audit budget=USD out=DIR report=PATH shard=K/N
+    accept-same resume estimate move"""
 INI_KEYS = {
-    "string": "dir out budget gate max_excess max_runs",
+    "string": "dir out budget gate max_excess max_runs clock",
     "args": "passthrough match_headers keep_headers drop_params",
     "linelist": "prices",
     "bool": "placeholder_keys",
@@ -129,6 +131,7 @@ COMMANDS = {
     "show": "FILE --full --json --textconv",
     "diff": "GOLDEN CANDIDATE --commits=... --gate=strict --report=...",
     "import": "FILE... --out= --pytest-recording",
+    "export": "GOLDEN --out=",
     "run": "GOLDEN --model= --api-base= --prompt= --commits=... --tools= --drop=... --concurrency=32 --budget= "
     "--price=... --out=.replay --fresh --report=...",
     "stats": "RECORDINGS... --json --commits=... --golden=",
@@ -277,6 +280,7 @@ def test_json_report_keys_and_junit_properties(project, provider):
     assert set(candidate) == words(
         "name passed diverged unfinished skipped other_failures verdicts decision message summary advice",
         "noise excess interval p_value steady_p_value bound suspects horizon folder golden_effort candidate_effort",
+        "estimate",
     )
     assert set(test) - words(
         "alignment departure diagnosis evidence touched stored"

@@ -41,6 +41,7 @@ class Response:
     status: Int
     headers: dict[str, str] = field(default_factory=dict)
     body: Body = Body()
+    cookies: tuple[str, ...] = ()  # its Set-Cookie lines, with stand-ins for their values
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +165,7 @@ class Exchange(_Event):
     secrets: Int = 0
     response: Response
     invented: bool = False
+    files: dict[str, dict[str, Json]] = field(default_factory=dict)  # as for a `FunctionCall`, where it is MCP's
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -236,7 +238,7 @@ class Doubt:
     """
 
     message: str
-    kind: Literal["model", "program", "value", "result", "other"] = "other"
+    kind: Literal["model", "program", "value", "result", "swap", "other"] = "other"
     path: tuple[str, ...] = ()
 
 
@@ -262,11 +264,15 @@ class Run:
     tool_functions: dict[str, str] = field(default_factory=dict)
     read_only: dict[str, bool] = field(default_factory=dict)  # what MCP servers say of their tools
     programs: tuple[str, ...] = ()  # one for each process that it started
+    # Of the requests that overlapped, counted from 1 among its model calls and exchanges: n as that one is asked,
+    # and -n as it is answered.
+    overlaps: tuple[Int, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     # The UUIDs in its events that the run was seen to make. Those made in setting up say where, and in what turn.
     minted: dict[str, str] = field(default_factory=dict)
     failure: str | None = None
     source: str | None = None
+    vcr: dict[str, Json] | None = None  # of a suite that is moving over: those of its vcrpy settings that are data
     task: str | None = None
     trial: Int | None = None
     reward: Float | None = None
@@ -317,6 +323,7 @@ class Origin:
     max_runs: Int | None = None  # the comparison's `replay_max_runs`
     peers: Int | None = None  # how many tests shared its gate
     unsettled: bool = False  # its verdict is `error` only because a change could not be proven
+    comparison: str | None = None  # the same for all that one comparison stored, though it was resumed
     golden_replays: bool = False  # whether the golden was seen to replay offline, when fresh golden runs were made
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from pytest_replay.cassette import files
-from pytest_replay.cli.selection import add_selection, folder_of, none_stored, selected
+from pytest_replay.cli.common.selection import add_selection, folder_of, none_stored, selected
 from pytest_replay.engine.offers import CHANGED_SINCE
 from pytest_replay.engine.store.pending import StoredHeader
 from pytest_replay.engine.store.stored import ACCEPTED, Stored, seen_digest

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette
-from pytest_replay.cli.outcomes import add_report_option, exit_status, present, unfinished_reason
-from pytest_replay.cli.recordings import read_with_notes
+from pytest_replay.cli.common.outcomes import add_report_option, exit_status, present, unfinished_reason
+from pytest_replay.cli.common.recordings import read_with_notes
 from pytest_replay.contract.prose import ProseReader
 from pytest_replay.engine.offers import may_be_golden
 from pytest_replay.engine.recordings import check_names, compare_sets, has_commits

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, Run
+from pytest_replay.cli.common.recordings import print_notes
 from pytest_replay.cli.moving import suite_runs
-from pytest_replay.cli.recordings import print_notes
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.spool import grouped
 from pytest_replay.formats.wording import cut, plural
@@ -80,6 +80,7 @@ def _write(found: Iterable[tuple[Path, Run]], reader: FileReader) -> tuple[Count
             continue
         files.write(path, Cassette(str(runs[0].task), tuple(runs)))
         counts.update({"cassette": 1, "replaced": int(existed), "run": len(runs)})
+        counts["with no commit"] += not any(run.commits for run in runs)
         counts.update({"model call": sum(len(run.chats) for run in runs), "left out": sum(r.left_out for r in runs)})
         commits.update(commit.name for run in runs for commit in run.commits)
     return counts, commits
@@ -102,6 +103,10 @@ def _summarize(counts: Counter[str], commits: Counter[str], reader: FileReader, 
         f"wrote {plural(counts['cassette'], 'cassette')} {where}{replaced}",
         cut(f"taken as commits: {taken}", 600),
     ]
+    if out is None and counts["with no commit"]:
+        lines.append(f"{plural(counts['with no commit'], 'test')} made no commit; those need @replay(allow_empty=True)")
     if out is None:
-        lines.append("Next, put @replay in place of each @pytest.mark.vcr, and run pytest: it needs no key or network.")
+        lines.append(
+            "Next, put @replay in place of each @pytest.mark.vcr, and run, with no key: pytest --replay-accept"
+        )
     print("\n".join(map(safe, lines)))

@@ -14,6 +14,7 @@ _MODULES = {
     "show": "show",
     "diff": "diff",
     "import": "importing",
+    "export": "export",
     "run": "run",
     "stats": "stats",
     "review": "review",

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from pytest_replay.cassette import files
-from pytest_replay.cli import keys
-from pytest_replay.cli.collecting import collected
+from pytest_replay.cli.common import keys
+from pytest_replay.cli.common.collecting import collected
 from pytest_replay.engine.store.orphans import Orphans, Unclaimed
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import plural
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     try:
-        found = list(Orphans(collected("list_tests", options.arguments), options.cases).unclaimed())
+        found = list(Orphans(collected("tests", options.arguments), options.cases).unclaimed())
     except ReplayError as error:
         raise ReplayError(f"nothing was deleted, as {error}") from None
     _list_kept([each for each in found if each.doubt])

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.cli.outcomes import add_report_option, exit_status, present
+from pytest_replay.cli.common.outcomes import add_report_option, exit_status, present
 from pytest_replay.errors import ReplayError
 from pytest_replay.report.files import check_path
 from pytest_replay.report.merging import merged, read_report

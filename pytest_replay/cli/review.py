@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import click
 
 from pytest_replay.cassette import files
-from pytest_replay.cli import keys
 from pytest_replay.cli.accept import accepted
-from pytest_replay.cli.selection import add_selection, folder_of, none_stored, selected
+from pytest_replay.cli.common import keys
+from pytest_replay.cli.common.selection import add_selection, folder_of, none_stored, selected
 from pytest_replay.engine.store.pending import Pending, StoredHeader, pending, rejudged
 from pytest_replay.engine.store.stored import Stored
 from pytest_replay.errors import ReplayError

@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from pytest_replay.cli.outcomes import add_report_option
+from pytest_replay.cli.common.outcomes import add_report_option
 from pytest_replay.engine.store.stored import DEFAULT_FOLDER
 
 

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Swap
-from pytest_replay.cli.outcomes import exit_status, unfinished_reason
-from pytest_replay.cli.recordings import print_notes, read_with_notes
+from pytest_replay.cli.common.outcomes import exit_status, unfinished_reason
+from pytest_replay.cli.common.recordings import print_notes, read_with_notes
 from pytest_replay.dialects.neutral import Tool
 from pytest_replay.dialects.swaps import holds_prompt
 from pytest_replay.engine.candidates import prompt_swap

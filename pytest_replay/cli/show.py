@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
 def _read(path: Path) -> tuple[Sequence[Cassette], Sequence[str]]:
     if path.is_file() and files.read_header(path):
         return [files.read(path)], []
-    from pytest_replay.cli.recordings import read_with_notes  # the importers are slow to load
+    from pytest_replay.cli.common.recordings import read_with_notes  # the importers are slow to load
 
     found = read_with_notes(path)
     return found.cassettes, found.errors

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_replay.cassette import files
 from pytest_replay.cassette.events import Cassette, ModelCall, Run
-from pytest_replay.cli.recordings import print_notes, read_with_notes
+from pytest_replay.cli.common.recordings import print_notes, read_with_notes
 from pytest_replay.contract.prose import ProseReader
 from pytest_replay.engine.recordings import check_names
 from pytest_replay.errors import ReplayError

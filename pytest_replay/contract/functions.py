@@ -27,11 +27,11 @@ def target_of(entry: object) -> Target:
     shown = getattr(call.function, "__qualname__", None) or repr(call.function)
     if not isinstance(function, types.FunctionType):
         raise ReplayError(
-            f"commits= cannot intercept {shown}: it is not a function or method written in Python. "
+            f"the marker cannot intercept {shown}: it is not a function or method written in Python. "
             f"Name a function that calls it, or use a tool name, Http(...) or replay_run.commit"
         )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise ReplayError(f"commits= cannot intercept {shown}: calling a generator does not make it act")
+        raise ReplayError(f"the marker cannot intercept {shown}: calling a generator does not make it act")
     if (call.replay or not call.run) and "<locals>" in function.__qualname__:
         raise ReplayError(
             f"Call({'replay=True' if call.replay else 'run=False'}) cannot hold back {shown}: it is defined "

@@ -36,6 +36,7 @@ class Contract:
     gate: str | None = None
     rules: tuple[Rule, ...] = ()
     volatile: tuple[re.Pattern[str], ...] = ()
+    ignore_request: tuple[FieldPath, ...] = ()
     corpus: str | None = None
 
     @property
@@ -189,5 +190,6 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "gate": _takes(" or ".join(f'"{name}"' for name in GATES), lambda value: value in (None, *GATES)),
     "rules": lambda value: tuple(map(rule_of, _list(value))),
     "volatile": _volatile,
+    "ignore_request": lambda value: tuple(map(_path, _list(value))),
     "corpus": lambda value: str(_takes("a file's path", lambda v: type(v) is str or hasattr(v, "__fspath__"))(value)),
 }

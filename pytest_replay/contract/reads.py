@@ -68,12 +68,16 @@ def is_read(request: Exchange, contract: Contract) -> bool:
         return True
     if is_model_query(request.url) or _is_model_upload(request):
         return True
-    if any(isinstance(entry, Http) and entry._matches(request) for entry in contract.reads):
-        return True
-    if rpc_method(request) == "tools/call" and isinstance(params := request.body.get("params"), dict):
-        tool = str(params.get("name"))
-        return is_look_up(tool, contract) and not is_commit_call(tool, members(params.get("arguments")), contract)
-    return False
+    is_listed = any(isinstance(entry, Http) and entry._matches(request) for entry in contract.reads)
+    if tool := mcp_tool(request):  # all of a server's tools have one address
+        acts = is_commit_call(tool, members(request.body["params"].get("arguments")), contract)
+        return (is_listed and not (acts and contract.commits)) or (is_look_up(tool, contract) and not acts)
+    return is_listed
+
+
+def mcp_tool(request: Exchange) -> str | None:
+    params = request.body.get("params") if rpc_method(request) == "tools/call" else None
+    return str(params.get("name")) if isinstance(params, dict) else None
 
 
 def _is_graphql_query(body: Json) -> bool:

@@ -10,7 +10,9 @@ UUID = re.compile(
     r"(?<![0-9a-fA-F])(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|[0-9a-f]{12}[1-8][0-9a-f]{3}[89ab][0-9a-f]{15})(?![0-9a-fA-F])"
 )
-TIMESTAMP = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
+_TIME = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?")
+# A date that ends a name, as a model's or an API's version does, is no reading of the clock.
+TIMESTAMP = re.compile(_TIME.pattern + r"|(?<![\w=@-])\d{4}-\d\d-\d\d(?![\w-])")
 MASK = "\x00"
 
 
@@ -43,4 +45,5 @@ def uuid_key(value: str) -> str:
 
 
 def is_time(value: str) -> bool:
-    return TIMESTAMP.fullmatch(value) is not None
+    """A plain date is not: like an id, it stands for one other at most."""
+    return _TIME.fullmatch(value) is not None

@@ -8,6 +8,7 @@ from pytest_replay.judging.result import Result
 Remedy: TypeAlias = Literal[
     "record",
     "rerecord",
+    "move",
     "restore",
     "retry",
     "keep_rule",
@@ -16,6 +17,7 @@ Remedy: TypeAlias = Literal[
     "compare_live",
     "accept_offline",
     "accept_unplayed",
+    "accept_drift",
     "allow_empty",
 ]
 

@@ -17,6 +17,7 @@ def weighed(run: Run, captured: Captured, setup: Setup, swap: Swap, *, is_live: 
     """
     raised = dict.fromkeys([*run.doubts, *(_of_live_run(run, captured, setup, swap) if is_live else ())])
     standing = [doubt for doubt in raised if not _is_settled(doubt, run, setup.contract)]
+    standing = [doubt for doubt in standing if doubt.kind != "swap" or (swap and is_live)]
     if any(each.kind == "model" for each in standing) and not run.chats:  # which names the programs already
         standing = [each for each in standing if each.kind != "program"]
     if is_live or run.thorough:

@@ -20,9 +20,13 @@ class LiveGoldens:
     def __init__(self, test: Marked, maker: RunMaker, goldens: Sequence[Run], today: Sequence[Run]) -> None:
         self._test, self._maker, self._goldens, self._today = test, maker, goldens, today
         self.runs: list[Run] = []
+        self.kept: list[Run] = []  # from a comparison that is resumed
         self.lack: str | None = None
 
     def take(self) -> Run | None:
+        if self.kept:
+            self.runs.append(self.kept.pop(0))
+            return self.runs[-1]
         setup = self.lack or self._setup
         run = setup if isinstance(setup, str) else self._maker.make_aside(self._goldens, setup)
         if isinstance(run, str):

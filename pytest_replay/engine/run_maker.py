@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NoReturn
 
@@ -18,10 +19,11 @@ from pytest_replay.judging.result import Result, Seen, Verdict
 from pytest_replay.judging.seen import seen_in, total
 from pytest_replay.judging.unplayed import unplayed
 from pytest_replay.session.responder import Responders
-from pytest_replay.session.responders.orders import COMPARING, OFFLINE
+from pytest_replay.session.responders.orders import COMPARING, MOVING, OFFLINE
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
 from pytest_replay.upstream.live.keys import Caller
+from pytest_replay.upstream.playback import vcr_matching
 
 _NO_KEY = re.compile(r"api.?key|credentials|authentication method", re.IGNORECASE)
 _RUNAWAY_FACTOR = 5
@@ -51,7 +53,8 @@ class RunMaker:
         self._test, self._settings, self._execute, self._callers = test, settings, execute, callers
         self._advice = advice
         self.notes: dict[str, None] = {}
-        self.count = 0
+        self.count, self.has_run = 0, False
+        self.missed: str | None = None  # a digest of the request that made the test stale
         self.thorough = True  # false against goldens that are not, unless they are to be replaced
         self._seen: dict[bool, list[Seen]] = {True: [], False: []}  # by whether the run called out
         self._upkeep: set[str] = set()
@@ -66,7 +69,8 @@ class RunMaker:
         )
 
     def offline_setup(self, run: Run, max_calls: int | None = None) -> Setup:
-        return self.setup(OFFLINE, [run], run.swap, max_calls)
+        is_moving = run.source == vcr_matching.SOURCE and self._settings.accept and self._settings.mode == "offline"
+        return self.setup(MOVING if is_moving else OFFLINE, [run], run.swap, max_calls)
 
     def live_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
         return self.setup(COMPARING, goldens, swap, most_calls(goldens))
@@ -74,6 +78,7 @@ class RunMaker:
     def make(self, setup: Setup, like: Sequence[Run] = ()) -> Run:
         """A run that can be judged, classified. It must call a model if all the runs in `like` did."""
         self.count += not setup.is_aside
+        self.has_run |= not setup.is_aside
         captured = self._captured(setup)
         self._upkeep |= captured.upkeep
         run = self._weighed(captured, setup)
@@ -83,7 +88,10 @@ class RunMaker:
         if "runaway" in problems and "error" not in problems:
             return replace(run, failure=problems["runaway"].message)
         if captured.problems and (first := captured.problems[0]).kind == "stale":
-            raise Decided(self.blank("stale", first.message, self._advice.stale(first.volatile)), curable=True)
+            self.missed = self.missed if setup.is_aside else first.request
+            is_moved = setup.responders != MOVING and any(run.source == vcr_matching.SOURCE for run in setup.recorded)
+            advice = self._advice.remedy("accept_drift") if is_moved else self._advice.stale(first.volatile)
+            raise Decided(self.blank("stale", first.message, advice), curable=True)
         if "error" in problems:
             raise ReplayError(problems["error"].message)
         if "retried" in problems:
@@ -104,8 +112,10 @@ class RunMaker:
         if setup.is_aside:
             return run
         self.notes |= dict.fromkeys([*captured.notes, *notes])
-        swapped = setup.calls_out or self._settings.mode == "from"
-        self._seen[setup.calls_out].append(seen_in(run, setup.contract, swapped=swapped, held=setup.holds_back_writes))
+        swapped = setup.calls_out or self._settings.mode == "from" or setup.is_resumed
+        self._seen[setup.calls_out or setup.is_resumed].append(
+            seen_in(run, setup.contract, swapped=swapped, held=setup.holds_back_writes)
+        )
         return run
 
     @property
@@ -128,6 +138,18 @@ class RunMaker:
         run = self.make(setup, goldens if setup.calls_out else ())
         self.check_watched([name for name in run.watches if any(name not in golden.watches for golden in goldens)])
         return run
+
+    def resume(self, goldens: Sequence[Run], stored: Sequence[Run]) -> list[Run]:
+        """Replays of runs that were paid for. None at all, unless today's code would have made every one."""
+        before, runs = (self.count, list(self._seen[True]), dict(self.notes)), []
+        with suppress(Decided, ReplayError):
+            for run in stored:
+                runs.append(self.make_against(goldens, replace(self.offline_setup(run), is_resumed=True)))
+            if not any(map(self.unplayed, stored, runs)):
+                return runs
+        self.count, self._seen[True], self.notes = before
+        self.notes["the code has changed since its comparison was begun, so that was paid for again"] = None
+        return []
 
     def aside_setup(self, goldens: Sequence[Run], swap: Swap) -> Setup:
         """For live runs beside the candidate's own, on any model and prompt."""
@@ -178,9 +200,10 @@ class RunMaker:
             return again.run.failure or "the test passed, though it had failed"
         return None if compare_run([run], classified(again.run, contract), contract).matches else "its commits differed"
 
-    def make_unanswered(self) -> None:
-        """With nothing to answer it, the test stops at its first call. It may skip itself before then."""
-        self._execute(self.offline_setup(Run()))
+    def make_unanswered(self) -> str | None:
+        """With nothing to answer it, the test stops at its first request, whose digest this is. It may skip itself."""
+        self.has_run = True
+        return next((each.request for each in self._execute(self.offline_setup(Run())).problems), None)
 
     def check_watched(self, unwatched: Sequence[str]) -> None:
         """A golden that did not watch something is stale, unless this run is to fill that in."""

@@ -1,6 +1,7 @@
 """What the user asked for, and of which test. Whoever feeds the engine has checked it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -35,14 +36,18 @@ class Settings:
     audit: bool
     shard: tuple[int, int] | None
     seen: str | None  # under --replay-from, the digest that the stored runs must have to be accepted
+    accept_same: bool = False
+    resume: bool = False
+    move: bool = False
+    estimate: bool = False
 
     @property
     def calls_models(self) -> bool:
-        return self.mode not in ("offline", "from")
+        return self.mode not in ("offline", "from") and not self.estimate
 
     @property
     def compares_live(self) -> bool:
-        return self.mode in ("live", "changed")
+        return self.mode in ("live", "changed") and not self.estimate
 
     @property
     def has_candidate_runs(self) -> bool:
@@ -78,3 +83,4 @@ class Marked:
     place: Path  # of its cassette within a folder that holds the whole suite's
     candidate: Candidate
     key: CassetteKey
+    claimed: Sequence[str] = ()  # the names of the cassettes of all its module's tests

@@ -1,26 +1,28 @@
 """One test against one candidate: the runs that the mode calls for, and their verdict."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from pytest_replay.cassette import files, format
 from pytest_replay.cassette.events import Cassette, Origin, Reject, Run
-from pytest_replay.contract.volatile import Patterns
 from pytest_replay.dialects.swaps import asked_models, check_one_model, route_of, touches
 from pytest_replay.engine.advice import Adviser, Offer, Remedy
 from pytest_replay.engine.comparison import Goldens, stored_goldens, stored_plan
 from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
+from pytest_replay.engine.estimating import estimate
 from pytest_replay.engine.fresh_goldens import LiveGoldens
 from pytest_replay.engine.offers import check_seen, stored_offer
 from pytest_replay.engine.prose import ProseModels
+from pytest_replay.engine.relatives import fitting_orphan, holder_notes
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
 from pytest_replay.engine.settings import Marked, Settings
 from pytest_replay.engine.store.saving import Saver
 from pytest_replay.engine.store.suite_files import Store
 from pytest_replay.errors import ReplayError
-from pytest_replay.formats.values import canonical
 from pytest_replay.judging.commits import classified
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.explain.audit import audit
 from pytest_replay.judging.gates.base import FreshGoldens, Plan
 from pytest_replay.judging.golden import unfit
@@ -32,7 +34,7 @@ from pytest_replay.judging.verdict import doubts_in
 from pytest_replay.session.responders.orders import COMPARING, RECORDING
 from pytest_replay.session.session import Captured
 from pytest_replay.session.setup import Setup
-from pytest_replay.upstream.playback.misses import volatile_names
+from pytest_replay.upstream.playback.cures import volatile_cure
 
 
 class Trial:
@@ -67,8 +69,10 @@ class Trial:
             result = self._runs.blank("error", str(error), self._advice.remedy("retry"))
         if self._settings.audit and result.verdict == "same":
             result = replace(result, audit=audit(self._goldens, self._contract))
-        if not self._runs.count:
+        if not self._runs.has_run:
             self._runs.make_unanswered()
+        if result.verdict == "stale":
+            self._runs.notes |= dict.fromkeys(holder_notes(self._test, self._store, self._runs.missed))
         notes = dict.fromkeys([*self._runs.notes, *result.notes, *self._prose.notes()])
         return replace(result, notes=tuple(notes), seen=self._runs.seen)
 
@@ -83,9 +87,33 @@ class Trial:
         diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
         return replace(result, diagnosis=diagnoser.diagnosis())
 
+    def estimate(self) -> Estimate:
+        """Makes no live run. A test that could not be compared costs nothing."""
+        settings, count = self._settings, 0
+        with suppress(Decided, ReplayError):
+            self._read_golden()
+            count = len(self._goldens) if self._goldens and self._settled_offline() is None else 0
+        if not count:
+            return Estimate()
+        is_rerun = not settings.accept and (count > 1 or settings.gate.chosen(self._contract.gate) != "strict")
+        most = max(settings.gate.max_runs * is_rerun, self._planned)
+        return estimate(self._goldens, self._swap, settings.network.meter.prices, self._planned, most)
+
     def _by_mode(self) -> Result:
-        mode, name = self._settings.mode, self._settings.shown(self._test.golden)
+        mode = self._settings.mode
         self._store.begin(self._test.key)
+        self._read_golden()
+        if mode == "rerecord" or (mode == "record" and not self._goldens):
+            return self._record()
+        if not self._goldens:
+            self._take_orphan()
+        self._check_golden()
+        if mode in ("offline", "record"):
+            return self._offline()
+        return self._from_store() if mode == "from" else self._settled_offline() or self._live()
+
+    def _read_golden(self) -> None:
+        mode, name = self._settings.mode, self._settings.shown(self._test.golden)
         try:
             if (content := self._store.golden(self._test.key)) is not None:
                 self._golden = files.parsed(content, name)
@@ -96,24 +124,29 @@ class Trial:
             if mode != "rerecord":
                 self._runs.stop("error", str(error), self._advice.remedy("restore"))
             self._runs.notes["the old golden was damaged, so its number of runs is unknown; see --replay-runs"] = None
-        if mode == "rerecord" or (mode == "record" and not self._goldens):
-            return self._record()
-        if not self._goldens:
-            self._runs.stop("unrecorded", f"There is no cassette at {name}", self._advice.remedy("record"))
-        self._check_golden()
-        if mode in ("offline", "record"):
-            return self._offline()
-        if mode == "from":
-            return self._from_store()
-        if mode == "changed" or (self._swap and not touches(self._swap, self._goldens)):
-            try:
-                if result := self._offline(fill_in=False) if mode == "changed" else self._unaffected():
-                    return result
-            except Decided as decided:
-                if not decided.curable:
-                    raise
-                self._was_stale = True
-        return self._live()
+
+    def _take_orphan(self) -> None:
+        message = f"There is no cassette at {self._settings.shown(self._test.golden)}"
+        if (orphan := fitting_orphan(self._test, self._store, self._runs)) is None:
+            self._runs.stop("unrecorded", message, self._advice.remedy("record"))
+        if not self._settings.move:
+            message += f"\nThe test replays {orphan}, which has lost its own test."
+            self._runs.stop("unrecorded", message, self._advice.remedy("move"))
+        self._store.move_golden(self._test.key, orphan, self._test.id)
+        self._runs.notes[f"its cassette was moved here from {orphan}"] = None
+        self._read_golden()
+
+    def _settled_offline(self) -> Result | None:
+        """The result of a comparison that needs no live run."""
+        try:
+            if self._settings.mode == "changed":
+                return self._offline(fill_in=False)
+            return self._unaffected() if self._swap and not touches(self._swap, self._goldens) else None
+        except Decided as decided:
+            if not decided.curable:
+                raise
+            self._was_stale = True
+            return None
 
     def _take_goldens(self, stored: Sequence[Run]) -> None:
         self._goldens = [classified(run, self._contract) for run in stored]
@@ -180,9 +213,10 @@ class Trial:
         if result.verdict != "diverged":
             self._check_played(self._goldens, runs, "accept_unplayed")
             return result
-        sides = ([canonical(getattr(each, side)) for each in result.differences] for side in ("golden", "candidate"))
-        fresh = volatile_names(next(sides), next(sides), Patterns(self._contract.volatile))
-        return replace(result, advice=self._advice.stale(fresh) if fresh else self._advice.remedy("accept_offline"))
+        sides = ([getattr(each, side) for each in result.differences] for side in ("golden", "candidate"))
+        fresh = volatile_cure(next(sides), next(sides), self._contract.volatile)
+        cure = self._advice.stale(fresh)[1:]
+        return replace(result, advice=(*self._advice.remedy("accept_offline"), *cure))
 
     def _check_played(self, recorded: Sequence[Run], replays: Sequence[Run], remedy: Remedy) -> None:
         if reason := next(filter(None, map(self._runs.unplayed, recorded, replays)), None):
@@ -195,7 +229,7 @@ class Trial:
             return None
         if result.verdict != "same":
             return result
-        if self._settings.mode != "from":
+        if self._settings.compares_live:
             result = replace(
                 result, stored=self._saver.candidate(self._goldens, Origin("", "", "", "unaffected", 1)).digest
             )
@@ -210,14 +244,27 @@ class Trial:
         used = (new.model if new else model for model, new in routes.items() if new or model in answered)
         self._settings.network.meter.check_prices(used)
         self._prose.go_live()
-        least = len(self._goldens) if self._settings.accept else 1
-        planned = self._settings.runs or max(self._contract.runs, least)
         try:
-            return self._compare_live(planned)
+            return self._compare_live(self._planned)
         except BaseException:
             with suppress(ReplayError):  # the first fault is the one to report
                 self._save_unfinished()
             raise
+
+    @property
+    def _planned(self) -> int:
+        least = len(self._goldens) if self._settings.accept or self._settings.accept_same else 1
+        return self._settings.runs or max(self._contract.runs, least)
+
+    def _resumed(self, fresh: LiveGoldens) -> list[Run]:
+        if not (self._settings.resume and (content := self._store.resumed(self._test.key))):
+            return []
+        stored = files.parsed(content, "the stored runs")
+        if runs := self._runs.resume(self._goldens, stored.runs):
+            self._prose.use_stored(stored.runs, accepting=True)
+            fresh.kept = [classified(run, self._contract) for run in stored.fresh_goldens]
+            self._saver.has_stored(len(runs))
+        return runs
 
     def _live_setups(self) -> Iterator[Setup]:
         setup = self._runs.live_setup(self._goldens, self._swap)
@@ -230,15 +277,15 @@ class Trial:
         plan = Plan(planned, planned)
         if not settings.accept:
             # Runs that were asked for by number may be meant to replace the golden's, so as many are made.
-            least = min(settings.runs or 1, len(self._goldens))
+            least = min(settings.runs or (planned if settings.accept_same else 1), len(self._goldens))
             plan = Plan(planned, planned, settings.gate.max_runs, self._peers, stops_from=least, must_settle=True)
         fresh = LiveGoldens(self._test, self._runs, self._goldens, runs)
-        result = self._compared(self._live_setups(), plan, fresh, runs)
+        result = self._compared(self._live_setups(), plan, fresh, runs, self._resumed(fresh))
         if self._swap:
             result = replace(result, touched=touches(self._swap, runs))
         if result.verdict == "same" and result.touched is False:
             result = replace(result, verdict="unaffected")
-        if result.verdict == "recorded":
+        if (result := self._accepted_if_same(result, runs)).verdict == "recorded":
             return result
         planned = result.evidence.sample.runs if result.evidence else 1
         origin = Origin("", "", "", result.verdict, planned, result.broken_rule, max_runs=settings.gate.max_runs)
@@ -270,6 +317,8 @@ class Trial:
             return replace(result, touched=True)
         if result.passed:
             self._check_played(cassette.runs, replays, "compare_live")
+        if (result := self._accepted_if_same(result, replays)).verdict == "recorded":
+            return replace(result, touched=True)
         offer = stored_offer(cassette, self._golden, self._judge, replays)
         return self._with_offer(replace(result, touched=True), replays, offer)
 
@@ -279,13 +328,15 @@ class Trial:
     def _judge(self) -> Goldens:
         return Goldens(self._goldens, self._contract)
 
-    def _compared(self, setups: Iterable[Setup], plan: Plan, fresh: FreshGoldens[Run], runs: list[Run]) -> Result:
+    def _compared(
+        self, setups: Iterable[Setup], plan: Plan, fresh: FreshGoldens[Run], runs: list[Run], paid: Sequence[Run] = ()
+    ) -> Result:
         """Each run joins `runs` as it ends, so the caller has them even if this is cut short."""
 
         def made() -> Iterator[Run]:
-            for setup in setups:
-                runs.append(self._runs.make_against(self._goldens, setup))
-                yield runs[-1]
+            for run in itertools.chain(paid, (self._runs.make_against(self._goldens, each) for each in setups)):
+                runs.append(run)
+                yield run
 
         settings = self._settings
         gate = "strict" if settings.accept else settings.gate.chosen(self._contract.gate)
@@ -311,6 +362,15 @@ class Trial:
             how = f". If this is the behaviour you want: {result.accept}" if result.accept else ""
             return replace(result, notes=(*result.notes, f"it stays stale offline until it is accepted{how}"))
         return result
+
+    def _accepted_if_same(self, result: Result, runs: list[Run]) -> Result:
+        """A run that differs within the marker's `max_divergence` has been shown to nobody."""
+        if not (self._settings.accept_same and result.verdict == "same"):
+            return result
+        if result.diverged_runs or (len(runs) < len(self._goldens) and not self._settings.runs):
+            why = "some of its runs differ" if result.diverged_runs else "it has fewer runs than the golden"
+            return replace(result, notes=(*result.notes, f"it was not accepted, as {why}"))
+        return self._make_golden(runs, result)
 
     def _make_golden(self, runs: list[Run], result: Result) -> Result:
         return self._saver.golden(runs, result, len(self._goldens))

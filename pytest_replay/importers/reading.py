@@ -40,6 +40,7 @@ class FileReader:
     errors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     formats: Counter[str] = field(default_factory=Counter)
+    is_moving: bool = False  # a suite from vcrpy, whose tests will say what its cassettes' requests were
     _passed_over: list[Path] = field(default_factory=list)
 
     def runs(self, path: Path, label: str, *, in_folder: bool = False) -> Iterator[tuple[Path, Run]]:
@@ -49,6 +50,7 @@ class FileReader:
         """
         stem = stem_of(label)
         source = Source(path, test_id(path) or stem)
+        source._is_moving = self.is_moving
         importer = importer_for(source)
         if importer:
             for number, run in enumerate(runs_in(source, importer)):

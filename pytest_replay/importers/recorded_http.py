@@ -16,6 +16,7 @@ from pytest_replay.importers.calls import incomplete
 from pytest_replay.importers.loose import as_list, first, moment
 from pytest_replay.importers.source import WRONG_SHAPE, Source, numbered
 from pytest_replay.importers.traffic import Traffic
+from pytest_replay.upstream.playback import vcr_matching
 from pytest_replay.upstream.wire import HttpReply, Request, header_dict
 
 _HEX = re.compile(r"(?:[0-9a-f]{2})*")
@@ -26,7 +27,7 @@ Items = Iterable[tuple[str, Json]]
 
 
 class Vcr(Importer):
-    name = "VCR cassette"
+    name = vcr_matching.SOURCE
 
     def matches(self, source: Source) -> bool:
         keys = [record.keys() for record in source.sample[:1]]
@@ -56,7 +57,7 @@ def _runs(
 
 
 def _run(source: Source, items: Items, read: Callable[[Json], _Recorded | None], bodies: Bodies) -> Iterator[Run]:
-    traffic, errors = Traffic(source._scrubber), len(source._errors)
+    traffic, errors = Traffic(source._scrubber, source._is_moving), len(source._errors)
     for place, item in items:
         with source.reading(place):
             if pair := read(item):

@@ -48,6 +48,7 @@ class Source:
         self.path = path
         self._label = label or path.name  # the test's name, for formats that keep one run in a file
         self._scrubber = RunScrubber()
+        self._is_moving = False
         self._errors: list[str] = []
         self._notes: dict[str, None] = {}
         self._unreadable: str | None = None  # why no record could be read

@@ -4,18 +4,21 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from pytest_replay.cassette.events import Body, Exchange, ModelCall, Response
+from pytest_replay.cassette.redaction.cookies import stand_ins
 from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.cassette.redaction.secrets import cookies, credentials
 from pytest_replay.contract.entries import without_loopback_port
 from pytest_replay.dialects import sse
 from pytest_replay.dialects.base import Dialect, detect, read_request
 from pytest_replay.dialects.neutral import BadReply, Chat
+from pytest_replay.errors import ReplayError
 from pytest_replay.formats.http_bodies import fields_of
 from pytest_replay.formats.values import Json, parse_object
 from pytest_replay.importers import payloads
 from pytest_replay.importers.calls import CallLog, model_call
 from pytest_replay.session import side_traffic
 from pytest_replay.session.responders.live_world import is_kept_header
+from pytest_replay.upstream.playback.vcr_matching import EMPTY_REQUEST
 from pytest_replay.upstream.rewriting import body_of
 from pytest_replay.upstream.wire import HttpReply, Request
 
@@ -23,9 +26,10 @@ from pytest_replay.upstream.wire import HttpReply, Request
 class Traffic(CallLog):
     """Teaches `scrubber` the credentials that it meets. Nothing is scrubbed here."""
 
-    def __init__(self, scrubber: Scrubber) -> None:
+    def __init__(self, scrubber: Scrubber, keeps_filtered: bool = False) -> None:
+        """With `keeps_filtered`, a model call whose request was filtered past reading gets an empty one."""
         super().__init__()
-        self._scrubber = scrubber
+        self._scrubber, self._keeps_filtered = scrubber, keeps_filtered
         self.notes: dict[str, None] = {}
 
     def exchange(self, request: Request, answer: HttpReply, seconds: float | None = None) -> None:
@@ -34,6 +38,8 @@ class Traffic(CallLog):
         jar += [line.partition(";")[0] for line in answer.headers.get("set-cookie", "").split("\n")]
         self._scrubber.learn([*credentials(request.headers, request.query), *cookies(jar)])
         body = parse_object(request.content) if request.method == "POST" else None
+        if self._keeps_filtered and _is_model_path(request) and not _is_readable(request.url, body):
+            body = {**EMPTY_REQUEST, "model": str((body or {}).get("model") or "unknown")}
         if body is not None and (dialect := detect(request.url, body)):
             self._model_call(request, answer, dialect, body, seconds)
         elif side_traffic.kind_of(request) is None:
@@ -108,11 +114,19 @@ class Traffic(CallLog):
                 url=without_loopback_port(request.url.partition("?")[0]),
                 query=request.query,
                 body=fields,
-                response=Response(answer.status, headers, Body.of(answer.content)),
+                response=Response(
+                    answer.status, headers, Body.of(answer.content), stand_ins(answer.headers.get("set-cookie", ""))
+                ),
             )
         )
 
 
 def _is_model_path(request: Request) -> bool:
     """Whether the URL alone shows a model call, for a recording that dropped the body."""
-    return request.method == "POST" and detect(request.url, {"model": "m", "messages": [], "contents": []}) is not None
+    return request.method == "POST" and detect(request.url, {"model": "m", **EMPTY_REQUEST}) is not None
+
+
+def _is_readable(url: str, body: dict[str, Json] | None) -> bool:
+    with suppress(ReplayError):
+        return bool(body and (dialect := detect(url, body)) and read_request(dialect, url, body))
+    return False

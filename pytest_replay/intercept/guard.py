@@ -15,7 +15,7 @@ from pytest_replay.intercept.children.startup import VARIABLE
 from pytest_replay.intercept.effects import sockets
 from pytest_replay.intercept.effects.functions import intercepted
 from pytest_replay.intercept.patching import Patch, applied
-from pytest_replay.intercept.tasks import current
+from pytest_replay.intercept.tasks import back_off, current
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.ending import end_work
 from pytest_replay.intercept.tasks.work import Work
@@ -40,6 +40,7 @@ def _wanted() -> list[tuple[Any, ...]]:
         (_patching, registry.standard_library),
         (_patching, starting.patches, _in_forked_child),
         (sockets.covered,),
+        *[(_patching, back_off.patches)] * bool(RUNS.active and RUNS.active.recorder.is_void),
         (imports.watched, registry.ONCE_IMPORTED.__contains__, _on_import),
         # httpx2 can stand in for httpx. Then they are one module, and one entry.
         *((_patching, registry.ONCE_IMPORTED[name], module) for module, name in list(_imported.items())),
@@ -91,7 +92,7 @@ def _in_forked_child() -> None:
 
 @contextmanager
 def guarding(session: Session) -> Iterator[None]:
-    RUNS.work[session] = Work()
+    RUNS.work[session], session.recorder.on_void = Work(), _refresh
     try:
         _activate(session)
         yield

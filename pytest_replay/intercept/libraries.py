@@ -26,6 +26,7 @@ IN_ANY_PROCESS = {
     "curl_cffi": "http.native.curl_cffi",
     "pycurl": "http.native.pycurl",
     **dict.fromkeys(("primp", "rnet", "wreq", "impit", "tls_client"), "http.native.like_requests"),
+    "uvloop": "children.starting.uvloop_patches",
     "mcp.client.stdio": "children.mcp_stdio.patches",
 }
 

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from pytest_replay.cassette.events import Event
 from pytest_replay.contract.marker import Contract
 from pytest_replay.errors import ReplayError
-from pytest_replay.intercept.guard import guarding
+from pytest_replay.intercept.bystander import Bystander, standing_by
 from pytest_replay.intercept.tasks.current import RUNS
-from pytest_replay.intercept.tasks.work import Work
 from pytest_replay.session.responders.orders import RECORDING
-from pytest_replay.session.session import Session
 from pytest_replay.session.setup import Setup
 from pytest_replay.session.side_traffic import kind_of
 from pytest_replay.session.taps import Ending, ReplyTap
@@ -41,7 +39,7 @@ class _Onlooker(ReplyTap):
             super().finish()
 
 
-class Observer(Session):
+class Observer(Bystander):
     """`seen` holds requests in the order made, with emails among them. `unseen` names model calls that it missed."""
 
     def __init__(self) -> None:
@@ -62,19 +60,14 @@ class Observer(Session):
             seen.seconds = round(time.perf_counter() - started, 3)
 
         self._take(seen)
-        return Send(_Onlooker(done, self._run.open_replies, stream=True))
+        timeline = self._run.timeline
+        return Send(_Onlooker(done, self._run.open_replies, timeline, timeline.ask(), stream=True))
 
     def _take(self, *more: Passing) -> None:
         with self._lock:
             events = self.recorder.events()
             self.seen += [*events[self._logged :], *more]
             self._logged = len(events)
-
-    def refuse_socket(self, host: str, port: object) -> None:
-        return None
-
-    def refuse_client(self, host: str, port: object, what: str) -> None:
-        return None
 
     def refuse_transport(self, what: str) -> str:
         self.unseen[what] = None
@@ -86,22 +79,9 @@ class Observer(Session):
         self._take()
 
 
-class _Unwatched(Work):
-    """Threads and tasks that outlive the block are neither waited for nor refused."""
-
-    is_watched = False
-
-    def is_running(self) -> bool:
-        return False
-
-    def wait(self) -> bool:
-        return False
-
-
 @contextmanager
 def observing(observer: Observer) -> Iterator[None]:
-    with guarding(observer):
-        RUNS.work[observer] = _Unwatched()
+    with standing_by(observer):
         try:
             yield
         finally:

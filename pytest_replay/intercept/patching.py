@@ -7,18 +7,26 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 Patch: TypeAlias = tuple[Any, str, Any]
+_INHERITED = object()
 
 
 @contextmanager
 def applied(patches: Iterable[Patch]) -> Iterator[None]:
     with ExitStack() as undo:
         for owner, name, patched in list(patches):  # every original is read before any is replaced
-            if name in vars(owner):
-                undo.callback(setattr, owner, name, vars(owner)[name])
-            else:  # inherited
-                undo.callback(delattr, owner, name)
+            undo.callback(_put_back, owner, name, patched, vars(owner).get(name, _INHERITED))
             setattr(owner, name, patched)
         yield
+
+
+def _put_back(owner: Any, name: str, patched: Any, before: Any) -> None:
+    """Unless another has patched it since, as a fixture that outlives the test may."""
+    if vars(owner).get(name) is not patched:
+        return
+    if before is _INHERITED:
+        delattr(owner, name)
+    else:
+        setattr(owner, name, before)
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any], *given: Any) -> Patch:

@@ -26,7 +26,7 @@ ONCE_IMPORTED: dict[str, Callable[[ModuleType], Iterable[Patch]]] = {
     "botocore.credentials": cloud_credentials.aws,
     "google.auth": cloud_credentials.google,
     "mcp.client.session": mcp.patches,
-    "uvloop": loops.uvloop,
+    "uvloop": lambda module: [*loops.uvloop(module), *libraries.patcher("uvloop")(module)],
     "trio._core._run": loops.trio,
     "gevent": loops.gevent,
     "multiprocessing.process": pools.process,

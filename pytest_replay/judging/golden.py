@@ -54,7 +54,7 @@ def recording_notes(runs: Sequence[Run], contract: Contract) -> list[str]:
     counted = {each.name for run in runs for each in run.events if isinstance(each, Commit | Reject)}
     if contract.commits is None and (others := dict.fromkeys(e.name for e in tried if e.name not in counted)):
         notes.append(f"taken as look-ups, and not compared: {', '.join(others)}")
-    idle = {name for name in counted if all(run.tool_functions.get(name) == "" for run in runs)}
+    idle = {name for name in counted if all(run.tool_functions.get(name) == "" and not run.programs for run in runs)}
     if names := sorted({each.name for each in tried if each.name in idle and each.result and not each.refusal}):
         notes.append(
             f"the function for {', '.join(names)} never ran, so its calls count as they were proposed, until a run "

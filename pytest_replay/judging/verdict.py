@@ -8,6 +8,7 @@ from pytest_replay.contract.marker import Contract
 from pytest_replay.contract.paths import Tolerances
 from pytest_replay.contract.prose import Judge, Prose
 from pytest_replay.contract.tolerances import Ignore
+from pytest_replay.formats.values import canonical
 from pytest_replay.judging.diff.run_diff import RunDiff, compare_run
 from pytest_replay.judging.effort import effort, more_effort
 from pytest_replay.judging.explain.alignment import aligned
@@ -105,6 +106,7 @@ def explained(
     return replace(
         result,
         differences=distinct(by_run, result.suspects),
+        notes=(*result.notes, *dict.fromkeys(note for each in counted for note in _allowed_extras(each, contract))),
         differing_events=tuple(dict.fromkeys(event for event in events if event is not None)),
     )
 
@@ -132,17 +134,22 @@ def _with_steps(
 
 
 def _shown_differences(checked: Checked, contract: Contract) -> list[Difference]:
-    """With what accepting would take too: commits within `max_extra`, and texts that no judge was asked about."""
+    """With the texts that no judge was asked about, as the run differed anyway. Accepting it takes them too."""
     found, nearest = checked.diff.differences, [checked.diff.nearest]
     if found and contract.tolerances.of(Judge):
         again = compare_run(nearest, checked.run, contract.unasked(), every_field=True).differences
         found += [each for each in again if each.event in checked.diff.differing and each not in found]
-    if contract.max_extra:
-        again = compare_run(checked.goldens, checked.run, replace(contract.deferring(Prose), max_extra=0)).differences
-        over = {each.event for each in found if each.kind == "extra"}
-        extras = (each for each in again if each.kind == "extra" and each.event not in over)
-        found += [replace(each, allowed=f"{contract.max_extra} extra") for each in extras]
     return found
+
+
+def _allowed_extras(checked: Checked, contract: Contract) -> list[str]:
+    """They are no difference, but accepting the run would take them."""
+    if not contract.max_extra:
+        return []
+    again = compare_run(checked.goldens, checked.run, replace(contract.deferring(Prose), max_extra=0)).differences
+    over = {each.event for each in checked.diff.differences if each.kind == "extra"}
+    extras = (each for each in again if each.kind == "extra" and each.event not in over)
+    return [f"within max_extra, a run also made {each.commit} {canonical(each.candidate)}" for each in extras]
 
 
 def _is_only_noise(checked: Checked, noisy: Sequence[Fact]) -> bool:

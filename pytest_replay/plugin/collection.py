@@ -34,6 +34,7 @@ class Collection:
         self.has_errors = False
         # A test's id may hold a parameter that is a key. It also names the cassette, so no guess may change it.
         self._scrub = Scrubber(os.environ, certain_only=True).text
+        self._claimed: dict[str, list[str]] = {}
         self._gates: Counter[str] | None = None
 
     def add_cases(self, metafunc: pytest.Metafunc) -> None:
@@ -56,7 +57,8 @@ class Collection:
         errors: dict[str, None] = {}
         for item in items:
             try:
-                self.marked(item)
+                key = self.marked(item).key
+                self._claimed.setdefault(key.module, []).append(key.name)
             except ReplayError as error:
                 errors[f"@replay on {item.nodeid.partition('[')[0]}: {error}"] = None
         if errors:
@@ -120,7 +122,7 @@ class Collection:
         golden, place = paths_of(settings, module, name)
         argument = self._scrub("::".join([settings.shown(Path(os.path.normpath(settings.root / module))), *inside]))
         key = CassetteKey(module, name, candidate.name)
-        return Marked(test, argument, contract, functions, golden, place, candidate, key)
+        return Marked(test, argument, contract, functions, golden, place, candidate, key, self._claimed.get(module, ()))
 
 
 def id_without_candidate(item: pytest.Item) -> str:

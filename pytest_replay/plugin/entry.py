@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 import threading
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -38,8 +38,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     if next(iter(importlib.metadata.distributions(name="pytest-replay")), None):
         raise pytest.UsageError(
             "pytest-replay and pytest-replay-divergence both install the package pytest_replay: "
@@ -52,6 +52,22 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         keys = ExitStack()
         keys.enter_context(placeholder_keys(aws=False))
         early_config.add_cleanup(keys.close)
+    with _clock(early_config):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    with _clock(session.config):
+        return (yield)
+
+
+def _clock(config: pytest.Config) -> AbstractContextManager[None]:
+    if not config.getini("replay_clock"):
+        return nullcontext()
+    from pytest_replay.plugin.clock import clock_of
+
+    return clock_of(config)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -77,6 +93,7 @@ class _Plugin:
         self._controller: Controller | None = None  # in an xdist worker
         self._loaded: tuple[Settings, Hub | RemoteHub] | None = None
         self._failed: list[pytest.TestReport] = []
+        self._any_marked: bool | None = None
         self._loading = threading.Lock()
 
     def start(self) -> None:
@@ -177,12 +194,21 @@ class _Plugin:
         if items and self._chosen["shard"] and self.settings.shard:
             self.hub.name_suite(self.collection.keep_shard(items, *self.settings.shard))
 
+    def _has_marked_tests(self, session: pytest.Session) -> bool:
+        if self._any_marked is None:
+            self._any_marked = any(map(_is_marked, session.items))
+        return self._any_marked
+
     def _expand(self, items: list[Any]) -> None:
         items[:] = [each for item in items for each in (self.collection.expand(item) if _is_marked(item) else [item])]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        if not _is_marked(item) or self._config.getoption("setuponly", False):
+        if self._config.getoption("setuponly", False):
+            return None
+        if not _is_marked(item):
+            if "collection" in vars(self) and self._has_marked_tests(item.session):
+                self.runner.executor.shared.drop_unfit(item, None)
             return None
         self.runner.run(item, nextitem)
         return True

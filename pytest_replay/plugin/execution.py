@@ -1,5 +1,6 @@
 """One run of a marked test: its fixtures and its body, under the guard."""
 
+import os
 from collections.abc import Callable, Generator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -8,20 +9,24 @@ from typing import Any
 
 import pytest
 
+from pytest_replay.cassette.redaction import folders
 from pytest_replay.contract.marker import Contract
 from pytest_replay.engine.run_maker import Skipped
+from pytest_replay.engine.settings import Settings
 from pytest_replay.intercept import guard
 from pytest_replay.intercept.children.hosting import await_services
 from pytest_replay.intercept.tasks.ending import guarded_body
 from pytest_replay.intercept.tools.watching import watching_tools
 from pytest_replay.plugin import internals, neighbours
+from pytest_replay.plugin.clock import clock_of
 from pytest_replay.plugin.collection import id_without_candidate
 from pytest_replay.plugin.hub import Hub, Spending
 from pytest_replay.plugin.interrupts import Interrupts
 from pytest_replay.plugin.report_secrets import ReportScrubber
+from pytest_replay.plugin.shared_fixtures import SharedFixtures
 from pytest_replay.plugin.xdist.remote_hub import RemoteHub
 from pytest_replay.session.handle import ReplayRun
-from pytest_replay.session.responders.orders import RECORDING
+from pytest_replay.session.responders.orders import MOVING, RECORDING
 from pytest_replay.session.session import Captured, Session
 from pytest_replay.session.setup import Setup
 from pytest_replay.upstream.live.keys import placeholder_keys
@@ -48,10 +53,9 @@ class _Running:
 
 
 class Executor:
-    """In a session that `goes_live`, a run that is stale offline is followed by a live one."""
-
-    def __init__(self, hub: Hub | RemoteHub, interrupts: Interrupts, *, goes_live: bool) -> None:
-        self._hub, self._interrupts, self._goes_live = hub, interrupts, goes_live
+    def __init__(self, hub: Hub | RemoteHub, interrupts: Interrupts, settings: Settings) -> None:
+        self._hub, self._interrupts, self._goes_live = hub, interrupts, settings.compares_live
+        self.shared = SharedFixtures(settings.network)
         self._running: _Running | None = None
 
     def execute(self, trace: TestLog, setup: Setup) -> Captured:
@@ -80,14 +84,19 @@ class Executor:
         # An application that is re-routed needs no key of its own, though its client may insist on one.
         rerouted = setup.swap is not None and any("/" in new for new in setup.swap.models.values())
         neighbours.restart_timeout(item)
+        self.shared.drop_unfit(item, setup)
         self._running = running = _Running(trace, Session(setup), item.nodeid)
+        for path, stand_in in _folders(item):
+            running.session.recorder.use_folder(path, stand_in)
         try:
             with (
+                clock_of(item.config),
                 nullcontext() if setup.calls_out and not rerouted else placeholder_keys(aws=not setup.calls_out),
                 internals.with_node_id(item, id_without_candidate(item)),  # which a seed or a thread's id may come from
                 watching_tools(running.session),
                 guard.guarding(running.session),
             ):
+                self.shared.lend(item, running.session)
                 trace.reports = internals.run_once(item, running.finishers)
         finally:
             self._running = None
@@ -102,17 +111,18 @@ class Executor:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any], request: Any) -> Generator[None, object, object]:
-        if not (running := self._running):
-            return (yield)
+        running = self._running
         if request.scope != "function":
-            with guard.paused():
+            with self.shared.setting_up(fixturedef, request, running.session if running else None):
                 return (yield)
+        if not running:
+            return (yield)
         guard.restore()
         value = yield
         running.finishers.append(partial(fixturedef.finish, request))
         request.addfinalizer(guard.restore)  # which runs before the fixture's own teardown
         if fixturedef.argname == "tmp_path":
-            running.session.recorder.use_tmp_path(str(value))
+            running.session.recorder.use_folder(str(value), folders.TMP_PATH)
         return value
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -121,6 +131,8 @@ class Executor:
         if not self._running:
             return (yield)
         guard.restore()
+        if self._running.session.setup.responders == MOVING:
+            self._running.session.old_suite = neighbours.old_suite(item)
         try:
             with internals.around_body(item, guarded_body(self._running.session, await_services)):
                 return (yield)
@@ -155,3 +167,8 @@ class Executor:
 
     def pytest_runtest_logstart(self) -> None:
         guard.release()
+
+
+def _folders(item: pytest.Item) -> list[tuple[str, str]]:
+    found = [(str(item.config.rootpath), folders.ROOT), (os.path.expanduser("~"), folders.HOME)]
+    return found + [(path, folders.TEMPORARY) for path in internals.temporary_folder(item)]

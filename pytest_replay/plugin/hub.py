@@ -11,6 +11,7 @@ import pytest
 
 from pytest_replay.engine.settings import Settings
 from pytest_replay.engine.store.suite_files import SuiteFiles
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.result import Result
 from pytest_replay.upstream.live.budget import Ledger
 
@@ -36,6 +37,7 @@ class Hub:
         self.ledger = ledger
         self.results: list[Result] = []
         self.skipped: Counter[str] = Counter()  # marked tests, by candidate
+        self.estimates: dict[str, Estimate] = {}  # by candidate
         self.faults: list[str] = []  # of no one test
         self.spending = Spending()
         self.whole_suite: str | None = None  # its digest, where this session runs one shard
@@ -43,6 +45,10 @@ class Hub:
 
     def add(self, result: Result) -> None:
         self.results.append(result)
+
+    def add_estimate(self, candidate: str, estimate: Estimate) -> None:
+        with self._lock:
+            self.estimates[candidate] = self.estimates.get(candidate, Estimate()) + estimate
 
     def add_fault(self, message: str) -> None:
         self.faults.append(message)

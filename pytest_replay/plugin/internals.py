@@ -125,3 +125,38 @@ def send_in_turn(gateway: Any) -> None:
             send(*arguments, **keywords)
 
     gateway._send = locked
+
+
+def temporary_folder(item: pytest.Item) -> list[str]:
+    """pytest's own, if the test may use it."""
+    factory: Any = getattr(item.config, "_tmp_path_factory", None)
+    is_used = factory and {"tmp_path_factory", "tmpdir_factory"} & {*getattr(item, "fixturenames", ())}
+    return [str(factory.getbasetemp())] if is_used else []
+
+
+def uses(item: Any, fixture: pytest.FixtureDef[Any]) -> bool:
+    """By name, and not through `getfixturevalue`."""
+    return hasattr(item, "_fixtureinfo") and fixture in item._fixtureinfo.name2fixturedefs.get(fixture.argname, ())
+
+
+def item_of(request: Any) -> pytest.Item:
+    item: pytest.Item = request._pyfuncitem
+    return item
+
+
+def fixture_value(item: Any, name: str) -> Any:
+    """None where there is no such fixture."""
+    with suppress(pytest.FixtureLookupError):
+        return item._request.getfixturevalue(name)
+    return None
+
+
+@contextmanager
+def without_fixtures(item: Any) -> Iterator[None]:
+    """Sets the test up with none of its fixtures, so that some can be asked for."""
+    item.fixturenames = []
+    item.session._setupstate.setup(item)
+    try:
+        yield
+    finally:
+        item.session._setupstate.teardown_exact(None)

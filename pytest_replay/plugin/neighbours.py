@@ -5,6 +5,9 @@ from typing import Any
 
 import pytest
 
+from pytest_replay.plugin import internals
+from pytest_replay.upstream.playback.vcr_matching import OldSuite
+
 _TIMEOUT = pytest.StashKey[Any]()
 
 
@@ -36,3 +39,13 @@ def blame_for_last_failed(config: pytest.Config, item: str, tests: Iterable[str]
         for nodeid in (item, *tests):
             outcome: Any = "passed" if nodeid == item else "failed"
             plugin.pytest_runtest_logreport(pytest.TestReport(nodeid, ("", None, ""), {}, outcome, None, "call"))
+
+
+def old_suite(item: pytest.Item) -> OldSuite:
+    """While the test runs, what is left of its settings for pytest-recording."""
+
+    def configure(vcr: object) -> None:
+        if hook := getattr(item.config.hook, "pytest_recording_configure", None):
+            hook(config=item.config, vcr=vcr)
+
+    return OldSuite(internals.fixture_value(item, "vcr_config") or {}, configure)

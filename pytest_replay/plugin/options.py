@@ -41,6 +41,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "api_base": {"metavar": "URL", "help": "where litellm sends a provider/name candidate"},
     "accept": {"action": "store_true", "help": "make this run's behaviour the golden"},
+    "accept_same": {"action": "store_true", "help": "make the new runs the golden, for the tests that are judged same"},
+    "resume": {"action": "store_true", "help": "keep the runs of an interrupted comparison, and pay only for the rest"},
+    "estimate": {"action": "store_true", "help": "make no call, and say what the comparison would cost"},
+    "move": {"action": "store_true", "help": "give each test that has no cassette the orphan that it replays"},
     "seen": {"metavar": "DIGEST", "help": "with --replay-from, accept only the runs that a report showed"},
     "runs": {"metavar": "N", "help": "live runs for each test, recorded or compared"},
     "gate": {
@@ -69,6 +73,7 @@ def add_options(parser: pytest.Parser) -> None:
     for name, text in _INI_LISTS.items():
         parser.addini(name, text, type="args")
     parser.addini("replay_prices", "lines of: model, dollars for a million input tokens, and for output", "linelist")
+    parser.addini("replay_clock", "the time at which the clock starts, for collection and for each marked test")
     parser.addini("replay_placeholder_keys", "set placeholder provider keys from start-up", "bool", default=False)
 
 

@@ -39,13 +39,15 @@ class Runner:
         meter = replace(settings.network.meter, on_reply=self._count_call)
         self._settings = replace(settings, network=replace(settings.network, meter=meter))
         self._collection, self._hub, self._interrupts = collection, hub, interrupts
-        self.executor = Executor(hub, interrupts, goes_live=settings.compares_live)
+        self.executor = Executor(hub, interrupts, settings)
 
     def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         result = self._result(trace := TestLog(item))
         reports: _Reports = {report.when: report for report in trace.reports}
+        if self._settings.estimate and not result:
+            reports = {"setup": _skipped(item), "teardown": _report(item, "teardown", None)}
         reports = reports or {when: _report(item, when, None) for when in ("setup", "teardown")}
         if result:
             result = self._handed_in(trace, result, reports)
@@ -89,6 +91,9 @@ class Runner:
             PytestAdvice(test, self._settings),
         )
         try:
+            if self._settings.estimate:
+                self._hub.add_estimate(test.candidate.name, trial.estimate())
+                raise Skipped
             result = trial.result()
         except Skipped:
             self._hub.count_skip(test.candidate.name)
@@ -160,3 +165,8 @@ def _report(item: pytest.Item, when: Any, failure: str | None) -> pytest.TestRep
         item=item, call=pytest.CallInfo.from_call(outcome, when)
     )
     return report
+
+
+def _skipped(item: pytest.Item) -> pytest.TestReport:
+    reason = (str(item.path), (item.location[1] or 0) + 1, "Skipped: --replay-estimate compares nothing")
+    return pytest.TestReport(item.nodeid, item.location, {}, "skipped", reason, "setup")

@@ -83,7 +83,7 @@ def _settings(given: _Given, books: Books) -> Settings:
     source = None if option["from"] is None else here / option["from"]
     found = _candidates(given, source)
     found = found or [Candidate(_DEFAULT_NAMES[mode], arguments=(f"--replay-{mode}",) * (mode in ("live", "changed")))]
-    if len(found) > 1 and (option["accept"] or mode in ("record", "rerecord")):
+    if len(found) > 1 and (option["accept"] or option["accept_same"] or mode in ("record", "rerecord")):
         names = ", ".join(candidate.name for candidate in found)
         raise ReplayError(
             f"only one candidate can become the golden, and there are {len(found)}: {names}. "
@@ -106,6 +106,7 @@ def _settings(given: _Given, books: Books) -> Settings:
         audit=option["audit"],
         shard=_shard(option["shard"]),
         seen=option["seen"],
+        **{name: option[name] for name in ("accept_same", "resume", "move", "estimate")},
     )
 
 
@@ -114,7 +115,7 @@ def _mode(option: dict[str, Any]) -> Mode:
     given = [mode for mode in (*options.MODES, "from") if option[mode] not in (None, False)]
     if len(given) > 1:
         raise ReplayError(f"pick one mode: {' and '.join(f'--replay-{mode}' for mode in given)} cannot be combined")
-    mode = given[0] if given else "live" if swaps else "offline"
+    mode = given[0] if given else "live" if swaps or option["estimate"] else "offline"
     if mode == "changed" and swaps:
         raise ReplayError("--replay-changed would skip the swap for tests that are not stale; use the swap alone")
     if mode in ("record", "rerecord") and option["accept"]:
@@ -126,6 +127,14 @@ def _mode(option: dict[str, Any]) -> Mode:
         raise ReplayError("--replay-seen names stored runs to accept, so it needs --replay-from and --replay-accept")
     if option["audit"] and (mode != "offline" or option["accept"]):
         raise ReplayError("--replay-audit examines the goldens offline; run it with no mode, swap or --replay-accept")
+    for name in ("accept_same", "resume", "estimate"):
+        flag = f"--replay-{name.replace('_', '-')}"
+        if option[name] and mode not in ("live", "changed") and (name, mode) != ("accept_same", "from"):
+            raise ReplayError(f"{flag} is for a comparison, as with --replay-model, --replay-live or --replay-changed")
+    if option["accept"] and option["accept_same"]:
+        raise ReplayError("--replay-accept takes every test, and --replay-accept-same only some; choose one")
+    if option["move"] and mode != "offline":
+        raise ReplayError("--replay-move works offline; run it with no mode or swap")
     return cast(Mode, mode)
 
 

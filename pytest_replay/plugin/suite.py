@@ -96,6 +96,7 @@ class Suite:
                 other_failures=self._other_failures,
                 advice={each.name: self._advice(each) for each in settings.candidates if settings.has_candidate_runs},
                 folder=folder_name(settings.here, settings.root),
+                estimates=self._hub.estimates,
             )
         return self._outcome
 
@@ -112,7 +113,12 @@ class Suite:
             return
         failures = [self._failure_text(each) for each in self.outcome.candidates if each.failure]
         wants_tests = (self._settings.mode != "offline" or self._settings.audit) and not self._settings.shard
-        if wants_tests and not self._results and session.testscollected and not self._cut_short:
+        if (
+            wants_tests
+            and not (self._results or self._hub.estimates)
+            and session.testscollected
+            and not self._cut_short
+        ):
             failures = ["No test marked with @replay ran, so nothing was recorded or compared."]
         if self._cut_short and not (failures or session.testsfailed):  # a worker was lost between two tests
             failures = [_UNFINISHED.format(self._cut_short)]
@@ -159,6 +165,7 @@ class Suite:
         undiagnosed = any(not any(result.diagnosis for result in each.results) for each in failed)
         hint += [_UNDIAGNOSED] * (self._settings.diagnose and undiagnosed)
         hint += audit_lines(self.outcome.results) if self._settings.audit and self._results else []
+        hint += [safe(f"estimate for {name}: {each}") for name, each in sorted(self._hub.estimates.items())]
         has_summary = self._results or self._hub.whole_suite or (self._cut_short and self._hub.spending.runs)
         if lines := [*(summary_lines(self.outcome) if has_summary else ()), *self._paid_for(), *hint, *self._lines]:
             terminalreporter.write_sep("=", "replay")

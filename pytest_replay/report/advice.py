@@ -1,5 +1,6 @@
 """The commands that a failure ends with."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ _ENOUGH_GOLDENS = 5
 _REMEDIES: dict[Remedy, str] = {
     "record": "To record it: {pytest} --replay-record",
     "rerecord": "To record it again: {pytest} --replay-rerecord",
+    "move": "To move it here: {pytest} --replay-move",
     "restore": "Restore the file from version control, or record it again: {pytest} --replay-rerecord",
     "retry": "Once that is put right: {again}",
     "keep_rule": "A run that breaks a rule cannot become the golden. Fix the agent, or the rule: {again}",
@@ -28,6 +30,7 @@ _REMEDIES: dict[Remedy, str] = {
         "The model's replies are the golden's, so the code changed. " + WANTED + ": {pytest} --replay-accept"
     ),
     "accept_unplayed": "If it is meant to do without, this updates the golden offline: {pytest} --replay-accept",
+    "accept_drift": "To match requests as vcrpy did, once, and keep today's: {pytest} --replay-accept",
     "allow_empty": (
         "The candidate made no commits. To accept that, add allow_empty=True to the marker and run it again."
     ),
@@ -63,14 +66,15 @@ class PytestAdvice:
         return f"{tolerate}, or use --replay-gate=statistical."
 
     def stale(self, volatile: str | None) -> tuple[str, ...]:
-        if volatile:
-            return (
-                "Only values that are new on each run differ. Add to the marker, importing from pytest_replay:",
-                f"    volatile=[{volatile}]",
-            )
         if self._settings.accept:
-            return (f"To run it live and accept that: {self._pytest('--replay-changed', '--replay-accept')}",)
-        return (f"To see whether this changes the commits: {self._pytest('--replay-changed')}",)
+            live = f"To run it live and accept that: {self._pytest('--replay-changed', '--replay-accept')}"
+        else:
+            live = f"To see whether this changes the commits: {self._pytest('--replay-changed')}"
+        if not volatile:
+            return (live,)
+        imports = ", importing from pytest_replay" if re.search(r"(^|, )[A-Z]", volatile) else ""
+        said = f"If what differs is new on each run, as a date, a path or an id is, put in the marker{imports}:"
+        return live, said, f"    volatile=[{volatile}]"
 
     def offered(self, result: Result, offer: Offer) -> Result:
         settings, test = self._settings, self._test

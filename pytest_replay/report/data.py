@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.formats.codec import Float, Int, from_data
 from pytest_replay.formats.values import Json
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, Shard, checked
 from pytest_replay.judging.result import Result
 from pytest_replay.report.decisions import decided
@@ -43,6 +44,7 @@ class _CandidateData:
     other_failures: Int = 0
     advice: tuple[str, ...] = ()
     folder: str | None = None
+    estimate: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ def _candidate(candidate: CandidateOutcome, outcome: Outcome) -> dict[str, Json]
         "other_failures": candidate.other_failures,
         "advice": list(candidate.advice),
         "folder": candidate.folder,
+        "estimate": _plain(candidate.estimate),
         "summary": list(gate_lines(candidate)),
         "golden_effort": _plain(golden_effort),
         "candidate_effort": _plain(candidate_effort),

@@ -8,6 +8,7 @@ from pathlib import Path
 from pytest_replay.cassette import files
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.wording import listed
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.gates.looks import TESTS_LEVEL
 from pytest_replay.judging.gates.suite import CandidateOutcome, Outcome, checked
 from pytest_replay.judging.result import Result
@@ -71,6 +72,9 @@ def _candidate(name: str, parts: Mapping[str, Outcome]) -> CandidateOutcome:
         skipped=sum(share.skipped for share in shares.values()),
         other_failures=sum(share.other_failures for share in shares.values()),
         advice=tuple(dict.fromkeys(line for share in shares.values() for line in share.advice)),
+        estimate=sum(estimates, Estimate())
+        if (estimates := [s.estimate for s in shares.values() if s.estimate])
+        else None,
         folder=next(filter(None, (share.folder for share in shares.values())), None),
     )
 

@@ -64,7 +64,7 @@ class Logs:
 
         if self._golden:
             inputs = [each.data for each in self._golden.of(Input) if each.log == number]
-            return Feed(self, number, key, lambda: self._recorder.with_tmp_path(copy.deepcopy(inputs)), at_end)
+            return Feed(self, number, key, lambda: self._recorder.with_folders(copy.deepcopy(inputs)), at_end)
         return Feed(self, number, key, source, at_end)
 
     def _digest(self, rows: Json, stored: list[Log] | None) -> str:

@@ -46,7 +46,7 @@ class ReplayRun:
             rows = [row for watch in self._session.watches for row in watch.commits(self._session.logs.of_row)]
             run = replace(run, events=(*run.events, *rows))
         commits = classified(run, self._session.setup.contract).commits
-        return [replace(commit, fields=self._recorder.with_tmp_path(commit.fields)) for commit in commits]
+        return [replace(commit, fields=self._recorder.with_folders(commit.fields)) for commit in commits]
 
     def watch(self, name: str, read: Callable[[], Iterable[Any]], key: str | Sequence[str] = "id") -> None:
         """Make each row that the test body inserts, updates or deletes a commit `name`, with `op` and `row`."""

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, cast
 
@@ -19,14 +19,13 @@ from pytest_replay.contract.volatile import Patterns
 from pytest_replay.formats.limits import OverLimit
 from pytest_replay.formats.python.objects import read_fields
 from pytest_replay.formats.python.plain import plain
-from pytest_replay.formats.values import Json, map_strings
+from pytest_replay.formats.values import Json
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.session.scope import SCOPE, scope_in
 from pytest_replay.upstream.playback.clear_values import ClearValues
 from pytest_replay.upstream.rewriting import scrubbed
 from pytest_replay.upstream.wire import HttpReply, Request
 
-TMP_PATH = "<tmp_path>"
 FILL_IN = "Bring the golden up to date, offline, with pytest --replay-accept"
 _MOST_REFUSALS = 200
 
@@ -41,10 +40,11 @@ class Problem:
     kind: Literal["error", "stale", "outdated", "runaway", "retried"]
     message: str
     volatile: str | None = None
+    request: str | None = None  # a digest of the one that was missed
 
 
 class Stopped(BaseException):
-    """Ends an application that goes on asking after many refusals. `except Exception` does not catch it."""
+    """Ends an application whose request is not in the cassette, or that goes on after many refusals."""
 
 
 class Position(TypedDict):
@@ -73,14 +73,20 @@ class Recorder:
         self.doubts: dict[Doubt, None] = {}
         self.programs: list[str] = []
         self.upkeep: set[str] = set()  # the routes that were asked for by work which a fixture started
+        self.strands: dict[int, int] = {}  # by slot, of the requests that a thread or task made
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
         self.setting_up = True  # until a model or a log is first heard from, every run does the same
         self.uuids: dict[str, str] = {}
         self._uuid_counts: Counter[str] = Counter()
         self._refusals = 0
+        self.is_void = False  # once a request was not in the cassette, nothing that follows counts
+        self.on_void: Callable[[], None] = lambda: None
         self._guesses: set[str] = set()
-        self.tmp_path: str | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self._slots)
 
     def place(self) -> Position:
         scope = SCOPE.get()
@@ -95,14 +101,12 @@ class Recorder:
             self._uuid_counts[maker] += 1
             self.uuids[value] = f"{maker} {self._uuid_counts[maker]}"
 
-    def use_tmp_path(self, path: str) -> None:
+    def use_folder(self, path: str, stand_in: str) -> None:
         with self.lock:
-            self.tmp_path = path
-            self.scrubber.alias(path, TMP_PATH)
+            self.scrubber.use_folder(path, stand_in)
 
-    def with_tmp_path(self, value: Json) -> Json:
-        path = self.tmp_path
-        return value if path is None else map_strings(value, lambda text: text.replace(TMP_PATH, path))
+    def with_folders(self, value: Json) -> Json:
+        return self.scrubber.folders.restored(value)
 
     def fields(
         self, values: dict[str, Any], commit: str, what: str, earlier: dict[str, Any] | None = None
@@ -145,10 +149,10 @@ class Recorder:
         with self.lock:
             self.scrubber.learn(cookies(line.partition(";")[0] for line in lines))
 
-    def learn_environment(self) -> None:
+    def learn_environment(self, environment: Mapping[str, str] = os.environ) -> None:
         """Fixtures and tests set variables too."""
         with self.lock:
-            self.scrubber.learn(in_environment(os.environ))
+            self.scrubber.learn(in_environment(environment))
 
     def take_for_secrets(self, words: Sequence[str]) -> bool:
         """Scrub words that stand where the golden had a secret. Returns whether there are any."""
@@ -193,6 +197,8 @@ class Recorder:
     def _note_origin(self, event: Exchange | Effect) -> None:
         scope = scope_in(self)
         name = route_name(event) if isinstance(event, Exchange) else event.name
+        if scope.strand:
+            self.strands[len(self._slots)] = scope.strand
         if not scope.from_body and scope.spawned:
             self.upkeep.add(name)
         if scope.within and self.thorough and not (isinstance(event, Exchange) and is_read(event, self.contract)):
@@ -228,6 +234,13 @@ class Recorder:
         """`report`, for a request that the application is waiting on."""
         message = self.report(problem)
         self._refusals += 1
-        if self._refusals > _MOST_REFUSALS and threading.current_thread() is threading.main_thread():
+        is_first_miss = problem.kind == "stale" and not self.is_void
+        if is_first_miss:
+            self.is_void = True
+            self.on_void()
+        # A task or thread that we ended might leave another waiting for it, and a fixture would not be torn down.
+        is_body = self.phase == "call" and not scope_in(self).spawned
+        is_over = (is_first_miss and is_body) or self._refusals > _MOST_REFUSALS
+        if is_over and threading.current_thread() is threading.main_thread():
             raise Stopped(message)
         return message

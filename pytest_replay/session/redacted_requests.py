@@ -75,8 +75,8 @@ class RedactedRequests:
                 Doubt(
                     f"{request_line(exchange)} is new, and was sent {how}, so its reply (status "
                     f"{exchange.response.status}) is not what the agent would get. Sign in from a fixture wider than "
-                    f"a function or, if that server is safe to write to, put in the ini file: "
-                    f"replay_passthrough = {request.host}"
+                    f"a function, with that request under reads=. Or if that server is safe to write to, "
+                    f"put in the ini file: replay_passthrough = {request.host}"
                 )
             )
 

@@ -1,6 +1,6 @@
 """A run has an ordered list of responders. Each request goes to the first that takes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias
 
@@ -9,14 +9,18 @@ from pytest_replay.dialects.base import Dialect
 from pytest_replay.formats.values import Json
 from pytest_replay.session.calls.hints import Hints
 from pytest_replay.session.calls.model_log import ModelLog
+from pytest_replay.session.calls.replayed_calls import ReplayedCalls
 from pytest_replay.session.failures import Failures
 from pytest_replay.session.network import Network
+from pytest_replay.session.order.pacing import Pacer
+from pytest_replay.session.order.timeline import Timeline
 from pytest_replay.session.recorder import Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
 from pytest_replay.session.side_traffic import SideTraffic
 from pytest_replay.session.taps import ReplyTap
 from pytest_replay.upstream.live.keys import Caller
 from pytest_replay.upstream.playback.recorded_run import Playback
+from pytest_replay.upstream.playback.vcr_matching import OldSuite
 from pytest_replay.upstream.wire import Action, Request
 
 
@@ -32,6 +36,10 @@ class RunState:
     failures: Failures
     redacted: RedactedRequests
     hints: Hints
+    timeline: Timeline
+    replayed: ReplayedCalls
+    pacer: Pacer
+    old_suite: Callable[[], OldSuite | None]
     callers: set[Caller]
     calls_out: bool
     holds_back_writes: bool

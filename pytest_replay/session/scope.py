@@ -31,6 +31,7 @@ class Scope:
     within: tuple[Activity, ...] = ()  # the outermost first
     from_body: bool = False  # work that the test body started, which may end after the body does
     spawned: bool = False
+    strand: int = 0  # threads, jobs and tasks are numbered as they are begun
     one_off: bool = False  # unlike a daemon thread, which may serve later tests
 
 

@@ -1,11 +1,11 @@
 """One run in progress: decides what becomes of each request, and collects the run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from pytest_replay.cassette.events import Exchange, ModelCall, Run, Swap, ToolResult
+from pytest_replay.cassette.events import Effect, Event, Exchange, ModelCall, Run, Swap, ToolResult
 from pytest_replay.contract.volatile import UUID, Patterns, uuid_key
 from pytest_replay.dialects.base import detect
 from pytest_replay.errors import ReplayError
@@ -20,6 +20,9 @@ from pytest_replay.session.calls.tool_runs import ToolRuns
 from pytest_replay.session.effects import Effects
 from pytest_replay.session.event_logs import Logs
 from pytest_replay.session.failures import Failures
+from pytest_replay.session.order.pacing import Pacer
+from pytest_replay.session.order.steadying import steady_order
+from pytest_replay.session.order.timeline import Timeline
 from pytest_replay.session.recorder import Problem, Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
 from pytest_replay.session.request_parser import RequestParser
@@ -29,6 +32,7 @@ from pytest_replay.session.setup import Setup
 from pytest_replay.session.watches.files import FileWatch
 from pytest_replay.session.watches.rows import Watch
 from pytest_replay.upstream.playback.recorded_run import Playback
+from pytest_replay.upstream.playback.vcr_matching import OldSuite
 from pytest_replay.upstream.wire import Action, Request, Send, refusal
 
 
@@ -56,21 +60,28 @@ class Session:
         self.tools = ToolRuns(recorder, setup.recorded)
         self.sockets: dict[str, None] = {}
         self.called_service = False
+        self.local_ports: set[int] = set()  # to which a request was really sent, and recorded
+        self.old_suite: OldSuite | None = None
         playbacks = [Playback(run, recorder.sightings) for run in setup.recorded]
+        model_log = ModelLog(recorder, self.tools)
+        replayed = ReplayedCalls(recorder, model_log, None if setup.calls_out else playbacks[0], self.watches)
         self._run = RunState(
             recorder=recorder,
             network=setup.network,
             swap=setup.swap,
             playbacks=playbacks,
-            model_log=ModelLog(recorder, self.tools),
+            model_log=model_log,
+            replayed=replayed,
             failures=Failures(recorder),
             redacted=RedactedRequests(recorder, playbacks, is_live=setup.calls_out),
             hints=self.hints,
+            timeline=Timeline(),
+            pacer=Pacer(Run() if setup.calls_out else setup.recorded[0], recorder),
+            old_suite=lambda: self.old_suite,
             callers=setup.callers,
             calls_out=setup.calls_out,
             holds_back_writes=setup.holds_back_writes,
         )
-        replayed = ReplayedCalls(recorder, self._run.model_log, None if setup.calls_out else playbacks[0], self.watches)
         self.calls = FunctionCalls(recorder, setup.functions, self.tools, replayed)
         self._router = Router(self._run, setup.responders, setup.max_calls)
 
@@ -88,19 +99,42 @@ class Session:
             path = urlsplit(request.url).path
             reason = self.refuse_websocket(request.host, path) or self.refuse_socket(request.host, request.port)
             return refusal(reason) if reason else Send()
-        return Send() if self.setup.network.passes(request.host, request.port) else self._router.other(request)
+        if self.setup.network.passes(request.host, request.port):
+            return Send()
+        if is_loopback(request.host) and not self.setup.holds_back_writes:
+            self.local_ports.add(request.port)
+        return self._router.other(request)
 
     def route_unwatched(self, request: Request, child: str) -> Action:
         """For a child's request, beside a golden from before children were watched."""
         self.recorder.learn_credentials(request)
-        is_model_call = request.method == "POST" and detect(request.url, self._parser.parse(request.content) or {})
-        if not is_model_call and (
-            self.setup.network.passes(request.host, request.port) or self._router.only_reads(request)
-        ):
+        if not self.acts(request):
             self.recorder.note(f"the golden did not watch child processes, so what {child} reads is really sent")
             return Send()
         message = f"{child} asked for {request}, and the golden did not watch child processes. It was not sent."
         return refusal(self.recorder.refuse(Problem("outdated", message)))
+
+    def is_model_call(self, request: Request) -> bool:
+        return request.method == "POST" and detect(request.url, self._parser.parse(request.content) or {}) is not None
+
+    def acts(self, request: Request) -> bool:
+        """Whether it is a model call or a write that we would not let pass."""
+        if self.is_model_call(request):
+            return not self.setup.network.is_service(request.host, request.port)
+        return not (self.setup.network.passes(request.host, request.port) or self._router.only_reads(request))
+
+    def adopt(self, events: Sequence[Event]) -> None:
+        """Logs the requests that a shared fixture made in an earlier run, as if it had made them now."""
+        playback = None if self.setup.calls_out else self._run.playbacks[0]
+        with self.recorder.lock:
+            for event in events:
+                if isinstance(event, ModelCall):
+                    self.recorder.setting_up = False
+                    self._run.model_log.add((playback and playback.model_call(event)) or event)
+                elif isinstance(event, Exchange | Effect):
+                    self.recorder.add((playback and isinstance(event, Exchange) and playback.exchange(event)) or event)
+                if playback:
+                    self._run.pacer.forget(playback.matched)
 
     @property
     def has_open_replies(self) -> bool:
@@ -182,9 +216,12 @@ class Session:
                 raise
 
     def so_far(self) -> Run:
-        setup = self.setup
+        setup, events = self.setup, self.recorder.events()
+        slots = steady_order(events, self.recorder.strands, self.recorder.contract)
+        numbers = {slot: n for n, slot in enumerate((s for s in slots if type(events[s]) in (ModelCall, Exchange)), 1)}
         return Run(
-            events=self.recorder.events(),
+            events=tuple(events[slot] for slot in slots),
+            overlaps=(self._run.timeline if setup.calls_out else self._run.pacer).overlaps(numbers),
             swap=setup.swap or None,
             functions={target.watched.identity: target.watched.name for target in setup.functions},
             watches=tuple(watch.name for watch in self.watches),
@@ -195,6 +232,8 @@ class Session:
         )
 
     def finish(self) -> Captured:
+        with self.recorder.lock:
+            self._run.pacer.let_go()
         for tap in list(self._run.open_replies):
             tap.end()
         self._run.model_log.mark_last()

@@ -25,6 +25,7 @@ class Setup:
     network: Network = field(default_factory=Network)
     callers: set[Caller] = field(default_factory=set)  # gains the credentials of each live model call
     thorough: bool = True  # false to log no more than a golden of the first release can be compared with
+    is_resumed: bool = False  # it replays a live run, and counts as that
     is_aside: bool = False  # it is made to learn about other runs, and is not itself reported
 
     @cached_property

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
 from pytest_replay.formats.http_bodies import decoded
+from pytest_replay.session.order.timeline import Interval, Timeline
 from pytest_replay.upstream.wire import HttpReply
 
 _STREAM_TYPES = ("event-stream", "eventstream", "ndjson")
@@ -34,7 +35,10 @@ class Ending:
 class ReplyTap:
     """A `Tap` that tells `done`, once, how the reply ended."""
 
-    def __init__(self, done: Callable[[Ending], None], open: set["ReplyTap"], *, stream: bool = False) -> None:
+    def __init__(
+        self, done: Callable[[Ending], None], open: set["ReplyTap"], timeline: Timeline, span: Interval, *, stream: bool
+    ) -> None:
+        self._timeline, self._span = timeline, span
         self._done, self._open, self._stream = done, open, stream
         self._status, self._headers = 0, dict[str, str]()
         self._passing = False
@@ -46,6 +50,8 @@ class ReplyTap:
         self._status, self._headers = status, headers
         may_not_end = self._stream and "content-length" not in headers
         self._passing = status == 200 and (may_not_end or is_event_stream(headers))
+        if self._passing:
+            self._timeline.begin_reply(self._span)
         return self._passing
 
     def feed(self, chunk: bytes) -> None:
@@ -58,7 +64,8 @@ class ReplyTap:
         return HttpReply(self._status, self._headers, content)
 
     def finish(self) -> None:
-        ending = self._hand_over(None, abandoned=False)
+        with self._timeline.in_turn(self._span):
+            ending = self._hand_over(None, abandoned=False)
         if ending and isinstance(ending.error, limits.OverLimit):
             raise ending.error  # or the application would unpack it too
 
@@ -76,6 +83,7 @@ class ReplyTap:
             except ReplayError as refusal:
                 ending = Ending(HttpReply(0), refusal)
         self._content = bytearray()
+        self._timeline.answer(self._span)
         self._done(ending)
         return ending
 

@@ -40,7 +40,7 @@ def rewritten(call: ModelCall, change: Callable[[Json], Json]) -> ModelCall:
 def rewritten_response(response: Response, change: Callable[[Json], Json]) -> Response:
     old = response.body
     body = old if old.kind == "base64" else Body(old.kind, change(old.value))
-    return Response(response.status, change(response.headers), body)
+    return Response(response.status, change(response.headers), body, response.cookies)
 
 
 def scrubbed(event: Event, scrubber: Scrubber) -> Event:

@@ -82,6 +82,11 @@ class HttpReply:
     headers: dict[str, str] = field(default_factory=dict)
     content: bytes = b""
 
+    @property
+    def header_lines(self) -> list[tuple[str, str]]:
+        """With one for each cookie."""
+        return [(name, line) for name, value in self.headers.items() for line in value.split("\n")]
+
     def failed_with(self, *names: str) -> bool:
         """Whether the name of the exception that ended the connection holds any of `names`."""
         return any(name.encode() in self.content.partition(b":")[0] for name in names)

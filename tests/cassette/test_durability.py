@@ -99,7 +99,7 @@ def test_a_kill_at_any_line_of_accept_loses_nothing_and_accepting_again_finishes
 def test_a_kill_at_any_line_of_prune_leaves_each_file_whole_or_gone(here, monkeypatch):
     Path("test_shop.py").write_text("def test_refund(): ...")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    found = prune.collected("list_tests", [])
+    found = prune.collected("tests", [])
     monkeypatch.setattr(prune, "collected", lambda *_: found)  # collecting once is enough
     gone = {GOLDEN.with_stem(name): cassette(3, f"test_shop.py::{name}") for name in ("test_a", "test_b")}
     seen = set()

@@ -16,7 +16,7 @@ COMMAND = [sys.executable, "-c", "import sys; from pytest_replay.cli.main import
 
 
 def _command(terminal, arguments, folder, environment, is_hasty):
-    from pytest_replay.cli import keys
+    from pytest_replay.cli.common import keys
     from pytest_replay.cli.main import main
 
     os.login_tty(os.open(terminal, os.O_RDWR))

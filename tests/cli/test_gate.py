@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_replay.cli.common.recordings import read_with_notes
 from pytest_replay.cli.main import main
-from pytest_replay.cli.recordings import read_with_notes
 from pytest_replay.engine.recordings import compare_sets
 from pytest_replay.judging.gates.suite import outcome_of
 from tests.dialects import recorded

@@ -28,7 +28,7 @@ def test_the_first_screen(shop, provider, test, typed):
 
 
 def test_the_readmes_figures_are_the_measured_ones():
-    red, cost = re.search(r"^\| 50 \| 5 \| [\d,]+ \| (\S+) \| (\S+) ", text_of("gates.md"), re.MULTILINE).groups()
+    red, cost = re.search(r"^\| 50 \|[^|]+\|[^|]+\| (\S+) \((\S+)\)", text_of("gates.md"), re.MULTILINE).groups()
     assert f"fails {red} where nothing changed, at {cost} runs" in text_of("README.md")
     speed = text_of("README.md").partition("**Speed:**")[2].partition("\n\n")[0]
     quoted, measured = (set(re.findall(r"\d+(?:[.,]\d+)*", text)) for text in (speed, text_of("speed.md")))

@@ -153,4 +153,4 @@ def test_a_place_that_cannot_show_everything_offers_no_command(project, provider
 def test_a_commit_within_the_allowance_is_shown(project, provider):
     record(project, provider, plain(25), runs=1, marker="max_extra=1")
     provider.scripts["new"] = lambda request: [refund(25), refund(9999, order_id="7")]
-    project.pytest("--replay-model=new").expect("same", "amount=9999)   allowed: 1 extra")
+    project.pytest("--replay-model=new").expect("same", 'a run also made issue_refund {"amount":9999')

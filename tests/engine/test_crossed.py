@@ -24,7 +24,7 @@ def cases():
 async def test_it(how, dispatch):
     run({when!r}, how, dispatch)
 """
-UNRECORDABLE = ("own socket/", "child/", "generator/write")
+UNRECORDABLE = ("own socket/", "generator/write")
 
 
 def refund(amount):

@@ -73,7 +73,14 @@ def test_a_row_of_sqlite():
 
 
 @pytest.mark.parametrize(
-    "error", [subprocess.CalledProcessError(2, "ls", "out"), FileNotFoundError(2, "No such file", "a"), KeyError("a")]
+    "error",
+    [
+        subprocess.CalledProcessError(2, "ls", "out"),
+        FileNotFoundError(2, "No such file", "a"),
+        KeyError("a"),
+        SystemExit(3),
+        UnicodeDecodeError("utf-8", b"\xff", 0, 1, "bad"),
+    ],
 )
 def test_an_exception(error):
     with pytest.raises(type(error)) as raised:

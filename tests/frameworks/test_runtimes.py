@@ -119,3 +119,12 @@ def test_every_row_of_a_data_frame_is_compared(project):
     write_test(project, 'commits=[__import__("ledger").post]', body)
     project.record(fresh=True)
     project.pytest("--replay-model=new", fresh=True).expect("diverged", "rows.50.amount")
+
+
+def test_a_child_that_uvloop_starts(project, api):
+    start = (
+        "await asyncio.create_subprocess_exec(sys.executable, '-c', 'import app; app.agent(lambda f: app.pay(**f))')"
+    )
+    main = f"import asyncio, sys, uvloop\nasync def main():\n    await ({start}).wait()\n"
+    project.write("test_it.py", f"{HEAD}{main}@marked\ndef test_it():\n    uvloop.run(main())\n")
+    records_and_diverges(project, api)

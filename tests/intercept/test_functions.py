@@ -90,7 +90,7 @@ def test_wrappers_and_frameworks_tools_lead_to_the_function():
 
 @pytest.mark.parametrize("entry", [len, Mock(), Shop, 7, lambda: (yield), lambda: 1])
 def test_what_cannot_be_intercepted_or_named_is_refused(entry):
-    with pytest.raises(ReplayError, match="commits="):
+    with pytest.raises(ReplayError, match="commits=|the marker cannot"):
         target_of(Call(entry))
 
 

@@ -126,10 +126,11 @@ def test_a_library_imported_in_the_middle_of_a_test_is_guarded(project, api):
 def test_a_subprocess_is_noted_in_a_live_comparison_alone(project):
     body = """import anyio, ctypes.util, subprocess
 ctypes.util.find_library("m")
-subprocess.run("TOKEN=hidden true", shell=True)
-anyio.run(anyio.run_process, ["true", "hidden"])  # as an MCP client starts its server
+subprocess.run("TOKEN=hidden touch a", shell=True)
+anyio.run(anyio.run_process, ["mkdir", "-p", "hidden"])
+subprocess.run("true")
 agent("Hi")"""
     write_test(project, body=body)
     assert "really ran" not in project.record().text + project.pytest().expect("same").text
-    notes = project.pytest("--replay-live").expect("same", "the guard cannot hold back").only["notes"]
-    assert [note.split()[2] for note in notes] == ["sh", "true"]
+    notes = project.pytest("--replay-live").expect("same", "only what it sends through our proxy").only["notes"]
+    assert [note.split()[2] for note in notes] == ["touch", "mkdir"]

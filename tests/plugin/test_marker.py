@@ -73,7 +73,7 @@ def test_function_fixtures_are_fresh_and_recorded_but_make_no_commits(project, p
         @pytest.fixture(scope="module")
         def wide():
             log("wide")
-            agent("Outside the cassette", model="wide")
+            agent("Shared", model="wide")
             yield
             log("wide-end")
             agent("Outside the cassette", model="wide")
@@ -94,11 +94,11 @@ def test_function_fixtures_are_fresh_and_recorded_but_make_no_commits(project, p
         """,
     )
     project.record().says("1 passed")
-    assert (project.folder / "log").read_text().split() == ["wide", *["narrow", "narrow-end"] * 2, "wide-end"]
+    assert (project.folder / "log").read_text().split() == ["wide", "narrow", "narrow-end", "wide-end"] * 2
     assert project.cassettes()[0].read_text().count('"type": "commit"') == 2
     provider.requests.clear()
     project.pytest().expect("same")
-    assert provider.models == ["wide", "wide"]
+    assert set(provider.models) == {"wide"}  # in its teardown
 
 
 def test_a_failure_in_a_fixture_or_subtest_is_never_golden(project):

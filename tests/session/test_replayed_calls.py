@@ -93,4 +93,10 @@ def test_a_cassette_cannot_write_outside_the_folder(project):
 def test_a_result_that_cannot_be_stored_is_an_error(project):
     project.edit("app.py", "    return subprocess", "    return open(os.devnull) or subprocess")
     project.cassettes()[0].unlink()
-    project.pytest("--replay-record").expect("error", "Call(shell, replay=True)", "cannot be stored")
+    project.pytest("--replay-record").expect("error", "shell cannot be replayed", "cannot be stored")
+
+
+def test_a_change_of_mode_alone_is_put_back(project, provider):
+    provider.scripts["old"] = [FIX, shell("mkdir bin; touch bin/go"), shell("chmod +x bin/go")]
+    project.pytest("--replay-rerecord").expect("recorded")
+    project.pytest().expect("same")

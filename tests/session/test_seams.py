@@ -17,14 +17,13 @@ from tests.scripts import LOOK, refund, write_test
 # A new kind of effect: one interceptor, and its entry in the registry.
 PRINTER = """
     import printer
-    from pytest_replay.cassette.events import Effect
     from pytest_replay.intercept import registry
     from pytest_replay.intercept.patching import wrap
     from pytest_replay.intercept.tasks.current import RUNS
 
     def label(original, amount):
         session = RUNS.current()
-        session.effects.add(Effect(name="label", fields={"amount": amount}))
+        session.effects.add("label", {"amount": amount})
         return None if session.setup.holds_back_writes else original(amount)
 
     registry.ONCE_IMPORTED["printer"] = lambda module: [wrap(module, "label", label)]

@@ -1,5 +1,6 @@
 """Keeps secrets out of everything that we write."""
 
+import functools
 import operator
 import re
 from collections.abc import Iterable, Mapping
@@ -7,6 +8,7 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from pytest_replay.cassette.redaction import looks, names, pairs, secrets
+from pytest_replay.cassette.redaction.folders import TMP_PATH, Folders
 from pytest_replay.cassette.redaction.substrings import Substrings
 from pytest_replay.formats.values import Json, fingerprint
 from pytest_replay.hookspecs import provided
@@ -45,6 +47,7 @@ class Scrubber:
     ) -> None:
         self._golden, self._certain_only = golden, certain_only
         self.left: set[str] = set()
+        self.folders = Folders(functools.cache(golden.anywhere) if golden else lambda _: False)
         self._always: set[str] = set()  # replaced whatever the golden holds
         self._stand_ins: dict[str, str] = {}
         self._known = Substrings()
@@ -90,6 +93,12 @@ class Scrubber:
         """Every secret that it knows by value."""
         return self._learnt | self.left | {text for text in self._always if self._stand_ins[text] == MARK}
 
+    def use_folder(self, path: str, stand_in: str) -> None:
+        self.folders.add(path, stand_in)
+        if stand_in == TMP_PATH:
+            self.alias(path, stand_in)
+        self._forget()
+
     def alias(self, text: str, stand_in: str) -> None:
         if text and text not in self._stand_ins:
             self._always.add(text)
@@ -99,8 +108,11 @@ class Scrubber:
         if text not in self._stand_ins:
             self._stand_ins[text] = stand_in
             self._known.add(text)
-            self._messages, self._last_lists, self._short_texts = {}, {}, {}
-            self.version += 1
+            self._forget()
+
+    def _forget(self) -> None:
+        self._messages, self._last_lists, self._short_texts = {}, {}, {}
+        self.version += 1
 
     def text(self, text: str) -> str:
         if len(text) > _SHORT:
@@ -116,7 +128,7 @@ class Scrubber:
         for secret in self._known.found_in(text):
             if secret in self._always or not self._is_left(secret):
                 text = text.replace(secret, self._stand_ins[secret])
-        text = self._without_pairs(text)
+        text = self._without_pairs(self.folders.hidden(text) if "/" in text or "\\" in text else text)
         for pattern in self._patterns:
             text = pattern.sub(self._mark_shape if pattern is secrets.KNOWN_SHAPES else MARK, text)
         if "://" in text:

@@ -33,7 +33,7 @@ class _Test:
 
 
 class Orphans:
-    """From what plugin/list_tests.py found. With `cases`, a test has no cases but those collected here."""
+    """From what plugin/listing/tests.py found. With `cases`, a test has no cases but those collected here."""
 
     def __init__(self, found: dict[str, Json], cases: bool) -> None:
         self._root, self._cases = _plain(found["root"]), cases

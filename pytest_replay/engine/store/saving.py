@@ -15,6 +15,7 @@ from pytest_replay.judging.golden import recording_notes, unfit
 from pytest_replay.judging.notes import marker_notes
 from pytest_replay.judging.result import UNFINISHED, Result
 from pytest_replay.judging.verdict import models_of, reject_lines
+from pytest_replay.upstream.playback.cures import date_note
 
 
 class Saver:
@@ -31,6 +32,7 @@ class Saver:
             raise ReplayError(reason)
         self._store.write_golden(self._test.key, self._cassette(runs))
         notes = [*recording_notes(runs, contract), *marker_notes(runs, contract)]
+        notes += filter(None, [date_note(runs[0], contract)])
         if len(runs) < runs_before:
             notes.append(f"the golden had {runs_before} runs, and now has {len(runs)}")
         return replace(
@@ -48,6 +50,9 @@ class Saver:
         """The store names the candidate and its golden in `origin`."""
         cassette = replace(self._cassette(runs), fresh_goldens=tuple(fresh_goldens))
         return Offer(*self._store.write_candidate(self._test.key, cassette, origin))
+
+    def has_stored(self, runs: int) -> None:
+        self._unfinished = runs
 
     def unfinished(self, runs: Sequence[Run]) -> None:
         """What is paid for is kept before more is begun, as the process may be killed without warning."""

@@ -4,6 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
@@ -13,6 +14,8 @@ from pytest_replay.cassette.events import Cassette, Origin
 from pytest_replay.cassette.redaction.scrubber import Scrubber
 from pytest_replay.engine.candidates import Candidate, edited_prompt
 from pytest_replay.engine.settings import CassetteKey, Settings
+from pytest_replay.engine.store.comparisons import Comparisons
+from pytest_replay.engine.store.nearby import Nearby
 from pytest_replay.engine.store.stored import candidate_path, save_candidate, set_aside
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import digest
@@ -42,6 +45,18 @@ class Store(Protocol):
     def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
         """The candidate's cassette under --replay-from, and the name of its file."""
 
+    def resumed(self, key: CassetteKey) -> bytes | None:
+        """The runs that the comparison which is resumed has made already."""
+
+    def holder(self, key: CassetteKey, request: str) -> str | None:
+        """Another test whose golden has the request with this digest."""
+
+    def orphans(self, key: CassetteKey, claimed: tuple[str, ...], request: str) -> list[tuple[bytes, str]]:
+        """Goldens that no test has, each with the name of its file."""
+
+    def move_golden(self, key: CassetteKey, orphan: str, test: str) -> None:
+        """Makes one of those `orphans` the test's own."""
+
     def write_golden(self, key: CassetteKey, cassette: Cassette) -> None: ...
 
     def write_candidate(self, key: CassetteKey, cassette: Cassette, origin: Origin) -> tuple[str, bool]:
@@ -57,9 +72,11 @@ class SuiteFiles:
     def __init__(self, settings: Settings, folders: Sequence[Path] | None) -> None:
         self._settings, self._folders = settings, folders
         self._candidates = {candidate.name: candidate for candidate in settings.candidates}
-        self._makes_goldens = settings.accept or settings.mode in ("record", "rerecord")
+        self._makes_goldens = settings.accept or settings.accept_same or settings.mode in ("record", "rerecord")
         self._known: dict[CassetteKey, tuple[Path, Path]] = {}
         self._met: dict[CassetteKey, str | None] = {}  # the digest of the golden that each trial began with
+        self._nearby, self._offered = Nearby(settings.root), dict[str, Path]()
+        self._comparisons = Comparisons(settings)
         self._writing = threading.Lock()
         self.unfinished: dict[Path, int] = {}  # the files of this session that hold too few runs, and how many
 
@@ -71,10 +88,40 @@ class SuiteFiles:
             files.check_writable(golden)
         elif self._settings.mode == "live":
             files.check_writable(candidate_path(self._settings.out, key.candidate, place))
-        if self._settings.compares_live:
-            set_aside(self._settings.out, key.candidate, place)
         if self._settings.compares_live or self._makes_goldens:
             self._met[key] = _digest(golden)
+        if self._settings.compares_live and not self._resumable(key):
+            set_aside(self._settings.out, key.candidate, place)
+
+    def _resumable(self, key: CassetteKey) -> Path | None:
+        place, wanted = self._paths(key)[1], (self._comparisons.id_of(self._candidates[key.candidate]), self._met[key])
+        paths = candidate_path(self._settings.out, key.candidate, place), self._unfinished_path(key, place)
+        origins = {path: (header := files.read_header(path)) and header.candidate for path in paths}
+        found = (
+            path for path, origin in origins.items() if origin and (origin.comparison, origin.golden_digest) == wanted
+        )
+        return next(found, None) if self._settings.resume else None
+
+    def resumed(self, key: CassetteKey) -> bytes | None:
+        return files.read_bytes(path) if (path := self._resumable(key)) else None
+
+    def holder(self, key: CassetteKey, request: str) -> str | None:
+        return self._nearby.holder(self._paths(key)[0], request)
+
+    def orphans(self, key: CassetteKey, claimed: tuple[str, ...], request: str) -> list[tuple[bytes, str]]:
+        found = {files.shown(path): path for path in self._nearby.orphans(self._paths(key)[0], claimed, request)}
+        self._offered |= found
+        return [(files.read_bytes(path), name) for name, path in found.items()]
+
+    def move_golden(self, key: CassetteKey, orphan: str, test: str) -> None:
+        if not (self._settings.move and orphan in self._offered):
+            raise ReplayError(f"{orphan} is not moved in this mode")
+        with self._writing:
+            cassette = files.read(path := self._offered[orphan])
+            files.write(self._paths(key)[0], replace(cassette, test=test))
+            files.remove(path, holding=cassette.digest)
+        with suppress(OSError):  # unless it is empty
+            path.parent.rmdir()
 
     def golden(self, key: CassetteKey) -> bytes | None:
         path = self._paths(key)[0]
@@ -107,6 +154,9 @@ class SuiteFiles:
             raise ReplayError("candidate runs are not stored in this mode")
         (golden, place), out = self._paths(key), self._settings.out
         origin = replace(origin, name=key.candidate, golden_digest=self._met.get(key) or "")
+        if self._settings.compares_live:
+            origin = replace(origin, comparison=self._comparisons.id_of(self._candidates[key.candidate]))
+            self._comparisons.save(self._candidates[key.candidate])
         prompts = self._candidates[key.candidate].prompt_files
         path, written = save_candidate(out, place, cassette, golden, origin, prompts)
         if is_finished:

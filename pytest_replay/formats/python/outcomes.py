@@ -5,6 +5,7 @@ with its attributes put back.
 """
 
 import base64
+import collections
 import datetime
 import decimal
 import enum
@@ -95,6 +96,14 @@ def _row(cls: Any, pairs: Json) -> Any:
     return row
 
 
+def _initialized(cls: Any, args: Json) -> Any:
+    """These keep their arguments in fields of their own."""
+    next(base for base in cls.__mro__ if base.__module__ == "builtins").__init__(
+        error := cls.__new__(cls, *args), *args
+    )
+    return error
+
+
 def _dict(cls: Any, pairs: Json) -> Any:
     (made := cls.__new__(cls)).update(pairs)
     return made
@@ -112,6 +121,7 @@ def _collection(base: Any) -> Callable[[Any, Json], Any]:
 _KINDS: list[tuple[Any, Callable[[Any], Any], Callable[[Any, Any], Any]]] = [
     (enum.Enum, lambda value: value.name, lambda cls, name: cls[name]),
     (OSError, lambda error: list(error.__reduce__()[1]), lambda cls, args: OSError.__new__(cls, *args)),
+    (UnicodeError | SystemExit | StopIteration, lambda error: list(error.args), _initialized),
     (BaseException, lambda error: list(error.args), lambda cls, args: cls.__new__(cls, *args)),
     (datetime.date | datetime.time, _moment_text, _moment),
     (datetime.timedelta, lambda span: [span.days, span.seconds, span.microseconds], lambda cls, parts: cls(*parts)),
@@ -132,6 +142,8 @@ _WITHOUT_STATE = (enum.Enum, pathlib.PurePath)
 def _kind_of(cls: type) -> tuple[Callable[[Any], Any], Callable[[Any, Any], Any]]:
     if (cls.__module__, cls.__name__) == ("sqlite3", "Row"):
         return lambda row: [[name, row[name]] for name in row.keys()], _row  # noqa: SIM118
+    if issubclass(cls, collections.defaultdict):
+        raise TypeError("its factory is a function")
     if hasattr(cls, "__del__"):
         raise TypeError(f"a {cls.__name__} acts when it is dropped")
     found = ((held, make) for base, held, make in _KINDS if issubclass(cls, base))

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ _GOES_ROUND = re.compile(
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _KEYWORDS = frozenset("! { case for function if until while".split())
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
+_HEREDOC = re.compile(r"""<<-? ?['"]?(\w+)['"]?([^\n]*)\n.*?^\t*\1$""", re.DOTALL | re.MULTILINE)
 _HARMLESS_REDIRECT = re.compile(r"\d?>&\d|[\d&]?>>? ?/dev/null")
 
 
@@ -41,6 +43,7 @@ class Needs(NamedTuple):
     programs: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()
     going_round: str | None = None
+    may_not_join: bool = False  # whether one of its Pythons is not this one, and so may be too old
 
 
 def needs_of(command: Any, shell: bool = False) -> Needs:
@@ -52,6 +55,7 @@ def needs_of(command: Any, shell: bool = False) -> Needs:
         tuple(name_of(words) for words in acting if words not in pythons),
         tuple(map(name_of, pythons)),
         going_round(command, shell) if acting else None,
+        any(os.path.realpath(words[0]) != os.path.realpath(sys.executable) for words in pythons),
     )
 
 
@@ -87,7 +91,7 @@ def going_round(command: Any, shell: bool = False) -> str | None:
     words = _words(command)
     is_line = shell or _is_shell(words)
     line = words[0 if shell else 2] if is_line else " ".join(re.sub(r"[;&|(`\n]", " ", word) for word in words)
-    found = _GOES_ROUND.search(_QUOTED.sub("_", line) + " " if is_line else line + " ")
+    found = _GOES_ROUND.search(_QUOTED.sub("_", _HEREDOC.sub(r"\2", line)) + " " if is_line else line + " ")
     return found and found[str(found.lastgroup)]
 
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import IO, Any
 
 from pytest_replay.intercept.children import listener, processes, tickets
 from pytest_replay.intercept.children import variables as names
@@ -66,10 +66,11 @@ def for_pool(*, is_worker: bool) -> dict[str, str]:
     return names.for_python(_issued(visit, POOLS, "worker" if is_worker else "one-off"), port(), os.environ, {})
 
 
-def started(added: dict[str, str], pid: int) -> None:
+def started(added: dict[str, str], pid: int, stdin: IO[Any] | None = None) -> None:
+    """One that reads from us is at work, and no longer idle, once its input is closed."""
     ticket = tickets.ticket_of(json.loads(added[VARIABLE])[1])
-    if ticket and ticket.origin and ticket.kind == "one-off":
-        track(ticket.origin, ticket, lambda: processes.is_running(pid))
+    if ticket and ticket.origin and (ticket.kind == "one-off" or stdin):
+        track(ticket.origin, ticket, lambda: (stdin is None or stdin.closed) and processes.is_running(pid))
 
 
 def track(session: Session, ticket: Ticket, is_running: Callable[[], bool]) -> None:
@@ -84,7 +85,9 @@ def _issued(visit: Visit, name: str, kind: Kind, environment: Mapping[str, str] 
     """Outside any run, a child is whatever its parent is."""
     if (session := visit.session) is None:
         return tickets.issue(Ticket(name, visit.ticket.kind, None, Scope(), environment or {}))
-    session.recorder.scrubber.learn([tickets.secret()])
+    with session.recorder.lock:
+        session.recorder.scrubber.learn([tickets.secret()])
+        session.recorder.learn_environment(environment or {})
     from_body = visit.scope.from_body or session.recorder.phase == "call"
     scope = replace(visit.scope, run=session.recorder, from_body=from_body)
     kind = "server" if kind == "one-off" and not from_body else kind
@@ -105,7 +108,7 @@ def _variables(visit: Visit, needs: Needs, environment: Mapping[str, str], is_se
         track(session, ticket, lambda: bool(processes.holders(ticket)))
     if session and needs.programs:
         processes.watch(ticket)
-    proxy = names.for_proxy(ticket, port(), environment) if needs.programs else {}
+    proxy = names.for_proxy(ticket, port(), environment) if needs.programs or needs.may_not_join else {}
     return names.for_python(ticket, port(), environment, proxy)
 
 
@@ -169,6 +172,17 @@ def _for_mcp(visit: Visit, name: str) -> dict[str, str]:
     return _only_ticket(tickets.issue(Ticket(name, "service" if session else visit.ticket.kind, None, Scope())))
 
 
+def _check_services_named(session: Session) -> None:
+    """A request to a child that calls the model would be replayed, and the child never be reached again."""
+    for ticket in tickets.calling_models(session) if session.local_ports else ():
+        for number in session.local_ports.intersection(processes.ports_of(ticket)):
+            message = (
+                f"The test's request to port {number} went to {ticket.name}, which calls the model. Say that it is the "
+                f'application, so that it is always really called: replay_proxy.service("http://127.0.0.1:{number}")'
+            )
+            session.recorder.report(Problem("error", message))
+
+
 def await_services(session: Session) -> None:
     """A service may go on after it has answered, as with a background task. We wait until it has been quiet."""
     uses, quiet = -1, 0
@@ -180,6 +194,7 @@ def await_services(session: Session) -> None:
         uses, quiet = now, 0 if is_active else quiet + 1
         return quiet < _QUIET_STEPS
 
+    _check_services_named(session)
     if session.called_service:
         pids = [pid for ticket in tickets.services() for pid in processes.holders(ticket)]
         wait_while(is_busy)

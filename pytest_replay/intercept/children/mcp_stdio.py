@@ -1,5 +1,6 @@
 """Puts our relay between MCP's client and each server that it starts over stdio."""
 
+import itertools
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ from pytest_replay.session.scope import sending
 
 _RELAY = os.path.join(os.path.dirname(startup.__file__), "sitecustomize.py")
 _LAUNCHERS = re.compile(r"python[\d.]*|node|npx|uvx?|bunx?|deno|pipx|docker|run|exec|-.*|.*\s.*", re.DOTALL)
+_TAKES_VALUE = re.compile(r"-[cepuvw]|--(?!rm$|yes$|init$|interactive$|quiet$)[\w-]+")
 
 
 def patches(module: Any) -> Iterator[Patch]:
@@ -32,6 +34,10 @@ async def _start(original: Callable[..., Any], command: str, args: list[str], en
 
 def _name_of(words: list[str]) -> str:
     """The same on every machine, and for every version of the server."""
-    names = (word if re.search(r"\s", word) and word != words[0] else os.path.basename(word) for word in words)
+    given = [word for before, word in itertools.pairwise(words) if not (_TAKES_VALUE.fullmatch(before) or "=" in word)]
+    names = [
+        os.path.basename(words[0]),
+        *(word if re.search(r"\s", word) else os.path.basename(word) for word in given),
+    ]
     name = next((each for each in names if not _LAUNCHERS.fullmatch(each)), "server")
     return re.sub(r"[^\w.-]", "_", name.partition("@")[0]) or "server"

@@ -56,7 +56,7 @@ def _start_process(original: Callable[..., Any], child: Any) -> None:
         return
     if server := _fork_server(child):
         _check_ours(session, [server])
-    is_worker = "worker" in getattr(child._target, "__name__", "")
+    is_worker = getattr(child._target, "__module__", None) in ("multiprocessing.pool", "concurrent.futures.process")
     added = hosting.for_pool(is_worker=is_worker or _is_fork_served(child))
     with with_variables(added):
         original(child)
@@ -89,6 +89,14 @@ def _submit(
     job = original(pool, *args, **kwargs)
     if is_done := getattr(job, "done", None) or getattr(job, "ready", None):
         _follow(session, lambda: not is_done(), pids(), session.recorder.setting_up)
+    else:  # an iterator, or a generator over one, and the pool forgets a job once it is done
+        before = set(pool._cache)
+        _follow(
+            session,
+            lambda: pool._state != "TERMINATE" and bool(before & pool._cache.keys()),
+            pids(),
+            session.recorder.setting_up,
+        )
     return job
 
 

@@ -87,13 +87,24 @@ def _check(ticket: Ticket, pid: int) -> None:
             session.recorder.note(message)
 
 
+def _sockets(pid: int) -> tuple[list[list[str]], set[str]]:
+    """The rows of its network's TCP tables, and the inodes of its own sockets."""
+    inodes = {os.readlink(each).removeprefix("socket:[")[:-1] for each in Path(f"/proc/{pid}/fd").iterdir()}
+    files = Path(f"/proc/{pid}/net").glob("tcp*") if any(map(str.isdigit, inodes)) else ()
+    return [line.split() for path in files for line in path.read_text().splitlines()[1:]], inodes
+
+
+def ports_of(ticket: Ticket) -> Iterator[int]:
+    """On which its holders listen."""
+    for pid in holders(ticket):
+        with suppress(OSError):
+            rows, inodes = _sockets(pid)
+            yield from (int(row[1][-4:], 16) for row in rows if row[3] == _LISTENING and row[9] in inodes)
+
+
 def _connections(pid: int) -> Iterator[tuple[str, int]]:
     """Those that it made, and not those that it accepted."""
-    inodes = {os.readlink(each).removeprefix("socket:[")[:-1] for each in Path(f"/proc/{pid}/fd").iterdir()}
-    if not any(map(str.isdigit, inodes)):
-        return
-    tables = (path.read_text().splitlines()[1:] for path in Path(f"/proc/{pid}/net").glob("tcp*"))
-    rows = [line.split() for table in tables for line in table]
+    rows, inodes = _sockets(pid)
     served = {row[1].partition(":")[2] for row in rows if row[3] == _LISTENING}
     for row in rows:
         if row[9] in inodes and row[3] != _LISTENING and row[1].partition(":")[2] not in served:

@@ -32,6 +32,8 @@ def routed(visit: Visit, request: Request) -> Action:
         return refusal(late_reason(str(request))) if visit.is_late else Send()
     if not session.setup.thorough:
         return in_scope(visit, lambda: session.route_unwatched(request, visit.ticket.name))
+    if not visit.ticket.calls_models:
+        visit.ticket.calls_models = session.is_model_call(request)
     return in_scope(visit, lambda: session.route(request))
 
 

@@ -28,6 +28,7 @@ from pytest_replay.upstream.wire import Request, Send, Tap
 _QUESTIONS: dict[str, tuple[Callable[..., Any], Any]] = {
     "passes": (lambda session, *place: session.setup.network.passes(*place), True),
     "holds_back_writes": (lambda session: session.setup.holds_back_writes, False),
+    "learn_environment": (lambda session, given: session.recorder.learn_environment(given), None),
     "note_socket": (Session.note_socket, None),
     "refuse_socket": (Session.refuse_socket, None),
     "refuse_client": (Session.refuse_client, None),

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Protocol, cast
+from typing import IO, Any, Protocol, cast
 
 from pytest_replay.intercept.children.commands import Needs, needs_of
 from pytest_replay.intercept.patching import Patch, wrap
@@ -24,7 +24,7 @@ class Host(Protocol):
 
     def for_fork(self) -> dict[str, str]: ...
 
-    def started(self, variables: dict[str, str], pid: int) -> None: ...
+    def started(self, variables: dict[str, str], pid: int, stdin: IO[Any] | None = None) -> None: ...
 
     def for_client(self, name: str) -> tuple[str, str] | None:
         """The proxy's URL and the file of certificates, for one request of a client that we cannot patch."""
@@ -42,9 +42,8 @@ def patches(in_forked_child: Callable[[], None]) -> Iterator[Patch]:
     yield wrap(os, "system", _system)
     yield from (wrap(os, name, _posix_spawn) for name in ("posix_spawn", "posix_spawnp") if hasattr(os, name))
     yield from (wrap(os, name, _fork, in_forked_child) for name in ("fork", "forkpty") if hasattr(os, name))
-    if RUNS.joined:  # as a launcher script does
-        yield wrap(os, "execve", _execve)
-        yield os, "execv", lambda path, argv: os.execve(path, argv, os.environ)
+    yield wrap(os, "execve", _execve)
+    yield wrap(os, "execv", _execv, os.execve)
 
 
 def is_watched() -> bool:
@@ -87,7 +86,7 @@ def _popen(original: Callable[..., Any], process: Any, args: Any, *more: Any, **
         options["env"] = given | added
     with sending():
         original(process, args, *more, **options)
-    return host().started(added, process.pid) if added else None
+    return host().started(added, process.pid, process.stdin) if added else None
 
 
 def _system(original: Callable[..., Any], command: Any) -> Any:
@@ -109,6 +108,32 @@ def _execve(original: Callable[..., Any], path: Any, argv: Any, env: Any) -> Any
     if is_watched():
         env = (env := _text(env)) | host().variables(needs_of([os.fspath(path), *argv[1:]]), env, False)
     return original(path, argv, env)
+
+
+def _execv(execve: Callable[..., Any], original: Callable[..., Any], path: Any, argv: Any) -> Any:
+    if not is_watched():
+        return original(path, argv)
+    return execve(
+        path, argv, (env := _text(None)) | host().variables(needs_of([os.fspath(path), *argv[1:]]), env, False)
+    )
+
+
+def uvloop_patches(package: Any) -> Iterator[Patch]:
+    """It starts processes by itself."""
+    yield wrap(package.Loop, "subprocess_exec", _on_loop, False)
+    yield wrap(package.Loop, "subprocess_shell", _on_loop, True)
+
+
+async def _on_loop(
+    shell: bool, original: Callable[..., Any], loop: Any, protocol: Any, *args: Any, **options: Any
+) -> Any:
+    __tracebackhide__ = True
+    given = _text(options.get("env"))
+    if added := is_watched() and host().variables(
+        needs_of(args, shell), given, options.get("stdin") == subprocess.PIPE
+    ):
+        options["env"] = given | added
+    return await original(loop, protocol, *args, **options)
 
 
 def _fork(in_forked_child: Callable[[], None], original: Callable[..., Any]) -> Any:

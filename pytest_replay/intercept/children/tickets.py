@@ -37,6 +37,7 @@ class Ticket:
     environment: Mapping[str, str] = field(default_factory=dict)  # its own, which says how to reach the world
     number: str = field(default_factory=lambda: str(next(_numbers)))
     uses: int = 0
+    calls_models: bool = False
 
     @property
     def credential(self) -> str:
@@ -82,6 +83,11 @@ def visit(ticket: Ticket, pid: int = 0, *, is_use: bool = True) -> Visit:
 
 def services() -> list[Ticket]:
     return [ticket for ticket in list(_tickets.values()) if ticket.kind == "service"]
+
+
+def calling_models(session: Session) -> list[Ticket]:
+    known = list(_tickets.values())
+    return [each for each in known if each.calls_models and (each.origin is session or each.kind == "service")]
 
 
 def note_job(session: Session, is_pending: Callable[[], bool], pids: Iterable[int]) -> None:

@@ -39,7 +39,8 @@ def for_python(ticket: Ticket, port: int, environment: Mapping[str, str], proxy:
     """With the `proxy`'s variables, which a Python child takes out again: it sends its requests itself."""
     paths = dict.fromkeys([str(STARTUP), *filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))])
     undo = {name: [value, environment.get(name)] for name, value in proxy.items()}
-    return {**proxy, VARIABLE: json.dumps([port, ticket.credential, undo]), "PYTHONPATH": os.pathsep.join(paths)}
+    found = {"PYTHONPATH": os.pathsep.join(paths), "PYTEST_REPLAY_STARTUP": str(STARTUP)}  # see pytest_replay.pth
+    return {**proxy, **found, VARIABLE: json.dumps([port, ticket.credential, undo])}
 
 
 def for_proxy(ticket: Ticket, port: int, environment: Mapping[str, str]) -> dict[str, str]:

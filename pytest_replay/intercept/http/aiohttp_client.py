@@ -118,8 +118,9 @@ def _answered(answer: HttpReply, request: Any) -> Any:
     )
     response.version, response.status = aiohttp.HttpVersion11, answer.status
     response.reason = http.client.responses.get(answer.status, "")
-    response._headers = multidict.CIMultiDictProxy(multidict.CIMultiDict(answer.headers))
-    response._raw_headers = tuple((name.encode(), value.encode()) for name, value in answer.headers.items())
+    response._headers = multidict.CIMultiDictProxy(multidict.CIMultiDict(answer.header_lines))
+    response._raw_headers = tuple((name.encode(), value.encode()) for name, value in answer.header_lines)
+    response._raw_cookie_headers = tuple(response.headers.getall("set-cookie", ())) or None
     response.content = _reader()
     response.content.feed_data(answer.content)
     response.content.feed_eof()

@@ -101,7 +101,7 @@ def _head(lm15: Any, answer: HttpReply) -> dict[str, Any]:
         kind = getattr(lm15, text.partition(":")[0], None)
         raise (kind if isinstance(kind, type) and issubclass(kind, lm15.TransportError) else lm15.ConnectError)(text)
     reason = http.client.responses.get(answer.status, "")
-    return {"status": answer.status, "reason": reason, "headers": [*answer.headers.items()], "http_version": "HTTP/1.1"}
+    return {"status": answer.status, "reason": reason, "headers": answer.header_lines, "http_version": "HTTP/1.1"}
 
 
 def _started(real: Any, tap: Tap) -> dict[str, Any]:

@@ -86,7 +86,7 @@ def _response(httpx: Any, answer: HttpReply, request: Any) -> Any:
         if isinstance(kind, type) and issubclass(kind, httpx.TransportError):
             raise kind(text, request=request)
         raise httpx.ConnectError(text, request=request)
-    return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.content))
+    return httpx.Response(answer.status, headers=answer.header_lines, stream=httpx.ByteStream(answer.content))
 
 
 class _Tee:

@@ -3,6 +3,7 @@
 import http.client
 import io
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from pytest_replay.intercept.http.adapter import tee
@@ -13,7 +14,8 @@ _FRAMING = ("content-length", "transfer-encoding")
 
 def answered(answer: HttpReply, method: str) -> http.client.HTTPResponse:
     length = {} if method == "HEAD" else {"content-length": str(len(answer.content))}
-    return _response(answer.status, (answer.headers | length).items(), [answer.content], method, lambda: None)
+    headers = replace(answer, headers=answer.headers | length).header_lines
+    return _response(answer.status, headers, [answer.content], method, lambda: None)
 
 
 def relayed(

@@ -36,16 +36,34 @@ class FunctionFinder:
     def follow_script(self) -> None:
         """A script is never done being imported, so we look after each of its statements until all are found."""
         stems = (os.path.basename(word).removesuffix(".py") for word in sys.orig_argv[1:])
-        if any(map(self.may_hold_one, stems)) and sys.gettrace() is None:
-            sys.settrace(self._on_call)
+        if any(map(self.may_hold_one, stems)):
+            sys.addaudithook(self._on_audit)
+
+    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Beside another tracer, such as coverage, we can look only as the script calls something."""
+        if event == "exec" and self._lacks_any_in(getattr(arguments[0], "co_filename", "")):
+            if sys.gettrace() is None:
+                sys.settrace(self._on_call)
+            elif sys.getprofile() is None:
+                sys.setprofile(self._on_profile)
+
+    def _lacks_any_in(self, file: str) -> bool:
+        stem = os.path.basename(file).removesuffix(".py")
+        return stem in self._stems and any(each[0] == os.path.realpath(file) for each in self._wanted - self._found)
+
+    def _on_profile(self, frame: types.FrameType, *_: Any) -> None:
+        script = frame.f_back
+        if script and script.f_code.co_name == "<module>" and self._lacks_any_in(script.f_code.co_filename):
+            self.look_in(script.f_globals)
+            if not self._lacks_any_in(script.f_code.co_filename):
+                sys.setprofile(None)
 
     def _on_call(self, frame: types.FrameType, *_: Any) -> Any:
-        is_script = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"
+        is_script = frame.f_code.co_name == "<module>" and self._lacks_any_in(frame.f_code.co_filename)
         return self._on_line if is_script else None
 
     def _on_line(self, frame: types.FrameType, *_: Any) -> Any:
         self.look_in(frame.f_globals)
-        file = os.path.realpath(frame.f_code.co_filename)
-        if not any(each[0] == file for each in self._wanted - self._found):
+        if not self._lacks_any_in(frame.f_code.co_filename):
             sys.settrace(None)
         return self._on_line

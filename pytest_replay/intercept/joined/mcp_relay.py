@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import Future
 from typing import IO, Any, cast
 
 from pytest_replay.formats.values import parse_object
@@ -45,6 +46,8 @@ class _Relay:
             elif action.tap:
                 _show(action.tap, 202, b"")
             self._to_server(line)
+        elif "id" in message and isinstance(action, Future):
+            action.add_done_callback(lambda done: self._to_client(_answer(done.result(), message["id"])))
         elif "id" in message:
             self._to_client(_answer(cast(HttpReply, action), message["id"]))
 

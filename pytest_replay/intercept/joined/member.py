@@ -28,7 +28,7 @@ class Member:
     is_local = staticmethod(is_loopback)
 
     def __init__(self, line: ParentLine) -> None:
-        self.line = line
+        self.line, self._environment = line, dict[str, str]()
 
         def asking(name: str) -> Any:
             return functools.partial(line.ask, name)
@@ -45,7 +45,7 @@ class Member:
     def variables(self, needs: Needs, environment: Mapping[str, str], is_server: bool) -> Any:
         return self.line.ask("variables", needs, environment, is_server)
 
-    def started(self, variables: dict[str, str], pid: int) -> None:
+    def started(self, variables: dict[str, str], pid: int, stdin: object = None) -> None:
         """pytest's process finds it by its ticket."""
 
     def for_client(self, name: str) -> Any:
@@ -54,6 +54,9 @@ class Member:
     def route(self, request: "Request") -> "Action":
         from pytest_replay.upstream.wire import Send
 
+        if (environment := dict(os.environ)) != self._environment:  # it may have loaded a .env file
+            self._environment = environment
+            self.line.ask("learn_environment", environment)
         talk, answer = self.line.begin("route", request)
         if isinstance(answer, tuple):
             return Send(_RemoteTap(self.line, talk), answer[1])

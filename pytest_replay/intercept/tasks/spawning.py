@@ -1,6 +1,7 @@
 """Hands the scope on to threads and pool jobs, and keeps track of them."""
 
 import functools
+import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,8 @@ from pytest_replay.intercept.tasks.work import Later, is_one_off
 from pytest_replay.session.scope import SCOPE, Scope, is_sending, scope_in, sending
 from pytest_replay.session.session import Session
 
+_strands = itertools.count(1)
+
 
 def patches() -> Iterator[Patch]:
     yield wrap(threading.Thread, "start", _start)
@@ -25,7 +28,8 @@ def inherited(session: Session, arguments: Iterable[Any], one_off: bool) -> Scop
     recorder = session.recorder
     scope = scope_in(recorder)
     event = session.logs.among(arguments) or scope.event
-    return replace(scope, event=event, from_body=recorder.place()["phase"] == "call", spawned=True, one_off=one_off)
+    from_body = recorder.place()["phase"] == "call"
+    return replace(scope, event=event, from_body=from_body, spawned=True, one_off=one_off, strand=next(_strands))
 
 
 def leave_for_later(session: Session, work: Any, is_pending: Callable[[], bool], **loop: Any) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.gates.figures import Figures, figures_of
 from pytest_replay.judging.result import Effort, Result, Verdict
 
@@ -35,6 +36,7 @@ class CandidateOutcome:
     other_failures: int = 0  # of tests that have no marker
     advice: tuple[str, ...] = ()  # what to type next, should it fail the checks on the suite
     folder: str | None = None  # where its commands are to be typed, from the name of the project's folder on
+    estimate: Estimate | None = None
 
     @property
     def measured(self) -> list[Result]:
@@ -106,10 +108,11 @@ def outcome_of(
     other_failures: int = 0,
     advice: Mapping[str, Sequence[str]] | None = None,
     folder: str | None = None,
+    estimates: Mapping[str, Estimate] | None = None,
 ) -> Outcome:
     """The same whatever order the results came in. A shard leaves the checks on the suite to whoever merges it.
 
-    `skipped` and `advice` are by candidate.
+    `skipped`, `advice` and `estimates` are by candidate.
     """
     ordered = sorted(results, key=lambda result: result.id)
     candidates = [
@@ -121,6 +124,7 @@ def outcome_of(
             other_failures=other_failures,
             advice=tuple((advice or {}).get(name, ())),
             folder=folder,
+            estimate=(estimates or {}).get(name),
         )
         for name in names
     ]

@@ -11,6 +11,7 @@ from pytest_replay.cassette.events import Cassette, Origin
 from pytest_replay.engine.settings import CassetteKey
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.codec import from_data, to_data
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.result import Result
 from pytest_replay.plugin.hub import Hub, Spending
 
@@ -47,6 +48,52 @@ class ReadStored(WorkerMessage[tuple[bytes, str]]):
 
     def serve(self, hub: Hub) -> tuple[bytes, str]:
         return hub.store.stored(self.key, self.test)
+
+
+@dataclass(frozen=True)
+class ReadResumed(WorkerMessage[bytes | None]):
+    key: CassetteKey
+
+    def serve(self, hub: Hub) -> bytes | None:
+        return hub.store.resumed(self.key)
+
+
+@dataclass(frozen=True)
+class FindHolder(WorkerMessage[str | None]):
+    key: CassetteKey
+    request: str
+
+    def serve(self, hub: Hub) -> str | None:
+        return hub.store.holder(self.key, self.request)
+
+
+@dataclass(frozen=True)
+class ReadOrphans(WorkerMessage[list[tuple[bytes, str]]]):
+    key: CassetteKey
+    claimed: tuple[str, ...]
+    request: str
+
+    def serve(self, hub: Hub) -> list[tuple[bytes, str]]:
+        return hub.store.orphans(self.key, self.claimed, self.request)
+
+
+@dataclass(frozen=True)
+class MoveGolden(WorkerMessage[None]):
+    key: CassetteKey
+    orphan: str
+    test: str
+
+    def serve(self, hub: Hub) -> None:
+        hub.store.move_golden(self.key, self.orphan, self.test)
+
+
+@dataclass(frozen=True)
+class AddEstimate(WorkerMessage[None]):
+    candidate: str
+    estimate: Estimate
+
+    def serve(self, hub: Hub) -> None:
+        hub.add_estimate(self.candidate, self.estimate)
 
 
 @dataclass(frozen=True)

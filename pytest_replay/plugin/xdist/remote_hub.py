@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from pytest_replay.cassette.events import Cassette, Origin
 from pytest_replay.engine.settings import CassetteKey
+from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.result import Result
 from pytest_replay.plugin.hub import Spending
 from pytest_replay.plugin.xdist import messages
@@ -35,6 +36,21 @@ class RemoteHub:
 
     def stored(self, key: CassetteKey, test: str) -> tuple[bytes, str]:
         return self._ask(messages.ReadStored(key, test))
+
+    def resumed(self, key: CassetteKey) -> bytes | None:
+        return self._ask(messages.ReadResumed(key))
+
+    def holder(self, key: CassetteKey, request: str) -> str | None:
+        return self._ask(messages.FindHolder(key, request))
+
+    def orphans(self, key: CassetteKey, claimed: tuple[str, ...], request: str) -> list[tuple[bytes, str]]:
+        return self._ask(messages.ReadOrphans(key, claimed, request))
+
+    def move_golden(self, key: CassetteKey, orphan: str, test: str) -> None:
+        self._ask(messages.MoveGolden(key, orphan, test))
+
+    def add_estimate(self, candidate: str, estimate: Estimate) -> None:
+        self._ask(messages.AddEstimate(candidate, estimate))
 
     def write_golden(self, key: CassetteKey, cassette: Cassette) -> None:
         self._ask(messages.WriteGolden(key, cassette))

@@ -17,6 +17,9 @@ _MODES = {
 
 def header_lines(settings: Settings) -> list[str]:
     lines = [f"replay: {_MODES[settings.mode]}" + ("; accepting" if settings.accept else "")]
+    if settings.estimate:
+        return ["replay: estimating; no call leaves this machine"]
+    lines[0] += "; accepting the tests that are the same" * settings.accept_same + "; resuming" * settings.resume
     if settings.gate.name == "statistical" and settings.has_candidate_runs and not settings.accept:
         lines[0] += "; statistical gate"
     if settings.calls_models:

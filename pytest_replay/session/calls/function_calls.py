@@ -65,7 +65,7 @@ class FunctionCalls:
         if not (target.replay and (playback := self._replayed.playback)):
             return Observation(self._calling(target, call, as_tool), target.run, target.returns)
         call, inner = self._replayed.recorded(playback, call, name)
-        outcome = recorder.with_tmp_path(call.outcome)
+        outcome = recorder.with_folders(call.outcome)
         return Observation(self._calling(target, call, as_tool, inner), run=False, outcome=outcome)
 
     @contextmanager

@@ -31,8 +31,8 @@ class ModelLog:
     def replies_in(self, event: str | None) -> int:
         return len(self._replies[event])
 
-    def add(self, call: ModelCall, after: int | None = None) -> None:
-        """The call is scrubbed already. For a live one, `after` is what `replies_in` gave when it began."""
+    def add(self, call: ModelCall, after: int | None = None) -> int:
+        """Returns its slot. It is scrubbed already. For a live one, `after` is what `replies_in` gave as it began."""
         for result in (results := list(self.results.found_in_request(call))):
             self._recorder.add(result)
         self.results.proposed(call)
@@ -41,6 +41,7 @@ class ModelLog:
         self.tools.replied(call, results)
         if after is not None and call.phase == "call" and not call.embedding:
             self._replies[call.event].append(_Reply(slot, call, after))
+        return slot
 
     def mark_last(self) -> None:
         for replies in filter(None, self._replies.values()):

@@ -1,6 +1,6 @@
 """Records what a function under `Call(replay=True)` gave and did, and offline stands in for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -38,31 +38,47 @@ class ReplayedCalls:
 
     def repeat(self, call: FunctionCall, inner: Sequence[Event], name: str) -> None:
         """Logs what the call caused, and makes its changes to the watched folders."""
-        with self._recorder.lock, self._reporting(name):
+        with self._recorder.lock:
             for event in (replace(each, event=call.event) for each in inner):
                 if isinstance(event, ModelCall):
                     self._model_log.add(event)
                 elif not isinstance(event, ToolResult | ToolRun):  # which count the run's model calls
                     self._recorder.add(replace(event, inner=()) if isinstance(event, FunctionCall) else event)
-            for folder in call.files.keys() & self._folders.keys():
-                self._folders[folder].apply(self._recorder.with_tmp_path(call.files[folder]))
+        self.put_back(call.files, name)
+
+    def put_back(self, files: dict[str, dict[str, Json]], name: str) -> None:
+        with self._reporting(name):
+            for folder in files.keys() & self._folders.keys():
+                self._folders[folder].apply(self._recorder.with_folders(files[folder]))
+
+    def changes(self, name: str) -> Callable[[], dict[str, dict[str, Json]]]:
+        """A function that tells what has changed in the watched folders since now."""
+        before = {}
+        with self._reporting(name):
+            before = {folder: watch.snapshot() for folder, watch in self._folders.items()}
+
+        def since() -> dict[str, dict[str, Json]]:
+            with self._reporting(name):
+                secrets = self._recorder.scrubber.met()
+                changed = {folder: self._folders[folder].changes_since(old, secrets) for folder, old in before.items()}
+                return {folder: each for folder, each in changed.items() if each}
+            return {}
+
+        return since
 
     @contextmanager
     def recording(self, activity: Activity, name: str, found: dict[str, Json]) -> Iterator[None]:
         """Fills `found` with the fields that the call's event needs for a replay."""
         __tracebackhide__ = True
-        before, failure = {}, None
-        with self._reporting(name):
-            before = {folder: watch.snapshot() for folder, watch in self._folders.items()}
+        changes, failure = self.changes(name), None
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             failure = error
             raise
         finally:
+            found["files"] = changes()
             with self._reporting(name):
-                changes = {folder: self._folders[folder].changes_since(old) for folder, old in before.items()}
-                found["files"] = {folder: each for folder, each in changes.items() if each}
                 found["outcome"] = outcomes.raised(failure) if failure else outcomes.returned(activity.returned)
 
     @contextmanager
@@ -70,4 +86,4 @@ class ReplayedCalls:
         try:
             yield
         except ReplayError as error:
-            self._recorder.report(Problem("error", f"Call({name}, replay=True): {error}"))
+            self._recorder.report(Problem("error", f"{name} cannot be replayed: {error}"))

@@ -16,6 +16,7 @@ from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
 from pytest_replay.judging.tool_results import new_results
 from pytest_replay.session.failures import too_deep, whole_reply
+from pytest_replay.session.order.timeline import Interval
 from pytest_replay.session.recorder import Problem
 from pytest_replay.session.responder import ModelAsk, Responder, RunState
 from pytest_replay.session.taps import Ending, ReplyTap
@@ -35,6 +36,7 @@ class _Live:
     charge: Charge
     after: int  # how many replies its event had had when it began
     started: float
+    span: Interval
 
 
 class LiveModels(Responder):
@@ -80,10 +82,13 @@ class LiveModels(Responder):
         call = replace(ask.call, model=model, offered=tuple(tool.name for tool in chat.tools))
         self.run.model_log.tools.asked(call)
         charge = self.run.network.meter.begin(model, request.content)
-        live = _Live(ask, call, charge, self.run.model_log.replies_in(call.event), time.perf_counter())
+        run = self.run
+        live = _Live(ask, call, charge, run.model_log.replies_in(call.event), time.perf_counter(), run.timeline.ask())
         if outgoing.rerouted_to:
             return self._reroute(live, outgoing, caller)
-        tap = ReplyTap(lambda ending: self._sent(live, tap, ending), self.run.open_replies, stream=chat.stream)
+        tap = ReplyTap(
+            lambda ending: self._sent(live, tap, ending), run.open_replies, run.timeline, live.span, stream=chat.stream
+        )
         if chat.stream:
             self._streams[tap] = dialect
         if outgoing == original:
@@ -134,6 +139,7 @@ class LiveModels(Responder):
                 return
             try:
                 if outcome.reply:
+                    self.run.timeline.answer(live.span)
                     self._succeed(live, outcome.answer, outcome.reply, outcome.seconds)
                 elif outcome.refused:
                     live.charge.failed()
@@ -183,7 +189,7 @@ class LiveModels(Responder):
         )
         with self.recorder.lock:
             self.recorder.learn_cookies(answer)
-            self.run.model_log.add(self.recorder.scrubbed(call), live.after)
+            live.span.slot = self.run.model_log.add(self.recorder.scrubbed(call), live.after)
 
 
 def _tool_calls_so_far(stream: ReplyTap, dialect: Dialect) -> tuple[ToolCall, ...]:

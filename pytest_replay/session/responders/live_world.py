@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from pytest_replay.cassette.effects import request_line
 from pytest_replay.cassette.events import Body, Exchange, Response
+from pytest_replay.cassette.redaction.cookies import stand_ins
+from pytest_replay.contract.reads import mcp_tool
 from pytest_replay.session.recorder import Problem
 from pytest_replay.session.responder import HttpAsk, Responder
 from pytest_replay.session.side_traffic import SideTraffic
@@ -33,6 +35,7 @@ class LiveWorld(Responder):
     def _send(self, asked: Exchange, request: Request) -> Send:
         # Logged now, so that requests keep the order in which they were made.
         slot = self.recorder.add(asked, clean=True)
+        changes = self.run.replayed.changes(tool) if (tool := mcp_tool(asked)) else dict
 
         def done(ending: Ending) -> None:
             answer = ending.answer
@@ -44,13 +47,15 @@ class LiveWorld(Responder):
             own = [name.lower() for name in self.run.network.keep_headers]
             headers = {k: v for k, v in answer.headers.items() if k in own or is_kept_header(k, asked.method)}
             body = Body.of(answer.content) if answer.status else Body("text", ending.cause)
-            self.recorder.amend(slot, exchange := replace(asked, response=Response(answer.status, headers, body)))
+            response = Response(answer.status, headers, body, stand_ins(answer.headers.get("set-cookie", "")))
+            self.recorder.amend(slot, exchange := replace(asked, response=response, files=changes()))
             self.run.hints.learn_from(exchange)
             self.run.redacted.sent(exchange, request)
             if answer.content.startswith(b"event: endpoint"):
                 self.recorder.report(Problem("error", _old_mcp_transport(asked)))
 
-        return Send(ReplyTap(done, self.run.open_replies, stream=asked.method == "GET"))
+        timeline = self.run.timeline
+        return Send(ReplyTap(done, self.run.open_replies, timeline, timeline.ask(slot), stream=asked.method == "GET"))
 
 
 def is_kept_header(header: str, method: str) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_replay.cassette.effects import http_fields, request_line
-from pytest_replay.cassette.events import Body, Exchange, Response
+from pytest_replay.cassette.events import Body, Event, Exchange, ModelCall, Response
+from pytest_replay.cassette.redaction.folders import has_stand_in
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.reads import commit_entry, is_mcp_upkeep, rpc_method
 from pytest_replay.contract.tolerances import call_user
@@ -31,12 +32,17 @@ class RecordedModels(Responder):
             found = playback.model_call(recorder.scrubbed(ask.call))
         if found is None:
             return None
-        self.run.model_log.add(found)
-        response = (rewritten(found, recorder.with_tmp_path) if recorder.tmp_path else found).response
+        return self.run.pacer.reply(playback.matched, found, self._delivered)
+
+    def _delivered(self, call: ModelCall) -> tuple[int, HttpReply]:
+        slot, response = self.run.model_log.add(call), call.response
         content = response.body.content()
+        # A stream may have split a stand-in.
+        if b"<" in content and has_stand_in(f"{call.text}{call.tool_calls}{response.body.value}"):
+            content = rewritten(call, self.recorder.with_folders).response.body.content()
         if _MARK in content:
-            recorder.note(f"a model's replayed reply {IN_REPLY}")
-        return HttpReply(response.status, response.headers, content)
+            self.recorder.note(f"a model's replayed reply {IN_REPLY}")
+        return slot, HttpReply(response.status, response.headers, content)
 
     def finish(self) -> None:
         if len(self.run.model_log) > 1 and self.run.playbacks[0].has_ambiguous_calls():
@@ -52,10 +58,14 @@ class RecordedWorld(Responder):
         if is_live and is_mcp_upkeep(ask.exchange):
             return None
         # Live, an id that the model has seen may be another customer's, and must not get the golden's answer.
-        return _reply(self.run, _first(each.exchange(ask.exchange, only_unseen=is_live) for each in self.run.playbacks))
+        return self._recorded(ask.exchange, only_unseen=is_live)
 
     def write(self, ask: HttpAsk) -> Action | None:
-        return _reply(self.run, _first(each.exchange(ask.exchange) for each in self.run.playbacks))
+        return self._recorded(ask.exchange, only_unseen=False)
+
+    def _recorded(self, asked: Exchange, only_unseen: bool) -> Action | None:
+        found = _first(each.exchange(asked, only_unseen=only_unseen) for each in self.run.playbacks)
+        return replayed_exchange(self.run, found, self.run.playbacks[0].matched) if found else None
 
 
 class InventedReplies(Responder):
@@ -69,7 +79,7 @@ class InventedReplies(Responder):
         if found is None:
             found = self._invent(asked, ask.request)
             self.recorder.note(f"{request_line(asked)} was not sent, and got an invented reply")
-        return _reply(self.run, found)
+        return replayed_exchange(self.run, found)
 
     def _is_part_of_commit(self, asked: Exchange) -> bool:
         return (
@@ -94,16 +104,19 @@ def _first(found: Iterable[Exchange | None]) -> Exchange | None:
     return next(filter(None, found), None)
 
 
-def _reply(run: RunState, exchange: Exchange | None) -> HttpReply | None:
-    if exchange is None:
-        return None
-    run.recorder.add(exchange)
+def replayed_exchange(run: RunState, exchange: Exchange, matched: Event | None = None) -> Action:
+    slot = run.recorder.add(exchange)
+    run.timeline.answer(run.timeline.ask(slot))
     if exchange.invented:
         note_write(run.recorder, invented=True)
+    if exchange.files:
+        run.replayed.put_back(exchange.files, request_line(exchange))
     run.hints.learn_from(exchange)
     run.redacted.answered(exchange)
-    response = rewritten_response(exchange.response, run.recorder.with_tmp_path)
-    return HttpReply(response.status, response.headers, response.body.content())
+    response = rewritten_response(exchange.response, run.recorder.with_folders)
+    cookies = {"set-cookie": "\n".join(response.cookies)} if response.cookies else {}
+    reply = HttpReply(response.status, response.headers | cookies, response.body.content())
+    return run.pacer.reply(matched, exchange, lambda _: (slot, reply))
 
 
 def _response_of(reply: object) -> Response:

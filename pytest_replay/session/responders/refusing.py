@@ -1,17 +1,20 @@
 """The responders that keep a request from being sent. Each logs a problem, which decides the verdict."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
 from pytest_replay.cassette.effects import request_line
-from pytest_replay.cassette.events import Exchange
+from pytest_replay.cassette.events import Exchange, ModelCall
 from pytest_replay.contract.entries import http_entry
+from pytest_replay.contract.reads import mcp_tool
 from pytest_replay.dialects.swaps import as_sent
 from pytest_replay.errors import ReplayError
 from pytest_replay.session.recorder import Problem
 from pytest_replay.session.responder import HttpAsk, ModelAsk, Responder
 from pytest_replay.session.side_traffic import SideTraffic, sign_in_answer
 from pytest_replay.upstream.playback.recorded_run import Miss
+from pytest_replay.upstream.playback.request_forms import request_digest
 from pytest_replay.upstream.wire import REFUSED, Action, HttpReply, Request, error_answer, refusal
 
 
@@ -36,22 +39,25 @@ class Offline(Responder):
         call = self.recorder.scrubbed(ask.call)  # looking for it may have brought more secrets to light
         as_sent(call)  # one of the wrong shape is an error, and not stale
         which = "An embedding call" if call.embedding else f"Model call {ask.number}"
-        return error_answer(ask.dialect, REFUSED, self._stale(which, lambda: self.run.playbacks[0].model_miss(call)))
+        return error_answer(
+            ask.dialect, REFUSED, self._stale(call, which, lambda: self.run.playbacks[0].model_miss(call))
+        )
 
     def read(self, ask: HttpAsk, advice: str = "") -> Action:
         miss = partial(self.run.playbacks[0].http_miss, ask.exchange)
-        return refusal(self._stale(request_line(ask.exchange), miss, advice))
+        return refusal(self._stale(ask.exchange, request_line(ask.exchange), miss, advice))
 
     def write(self, ask: HttpAsk) -> Action:
         return self.read(ask, "\n" + _undeclared_advice(ask.exchange))
 
-    def _stale(self, what: str, explain: Callable[[], Miss], advice: str = "") -> str:
+    def _stale(self, asked: ModelCall | Exchange, what: str, explain: Callable[[], Miss], advice: str = "") -> str:
         """Only the first miss is explained: the later ones follow from it."""
         problem = next((each for each in self.recorder.problems if each.kind == "stale"), None)
         if problem is None:
             miss = explain()
             message = f"{what} is not in the cassette. {miss.detail}" + ("" if miss.volatile else advice)
-            problem = Problem("stale", message, miss.volatile)
+            problem = Problem("stale", message, miss.volatile, request_digest(asked))
+        self.run.pacer.let_go()
         return self.recorder.refuse(problem)
 
     def side_traffic(self, request: Request, kind: SideTraffic) -> Action:
@@ -66,5 +72,5 @@ class Offline(Responder):
 
 
 def _undeclared_advice(asked: Exchange) -> str:
-    entry = http_entry(asked.method, asked.url)
+    entry = json.dumps(tool) if (tool := mcp_tool(asked)) else http_entry(asked.method, asked.url)
     return f"If it only looks, add to the marker: reads=[{entry}]. If it acts, list it under commits."

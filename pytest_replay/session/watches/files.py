@@ -5,17 +5,18 @@ import fnmatch
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
 from pytest_replay.cassette.events import Body, Commit
+from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats import limits
 from pytest_replay.formats.http_bodies import text_or_digest
 from pytest_replay.formats.values import Json
 
-Snapshot: TypeAlias = dict[str, str]  # by path: a digest of the file, or one of these
+Snapshot: TypeAlias = dict[str, str]  # by path: a digest of the file and its mode, or one of these
 _FOLDER, _LINK = "folder", "link to "
 # What tools leave in a workspace, and differs on every run.
 _ALWAYS_IGNORED = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
@@ -47,10 +48,10 @@ class FileWatch:
         except OSError as error:
             raise self._error(f"{error.filename} cannot be read: {error.strerror}") from None
 
-    def changes_since(self, before: Snapshot) -> dict[str, Json]:
+    def changes_since(self, before: Snapshot, secrets: Collection[str]) -> dict[str, Json]:
         """All that `apply` needs, by path."""
         after = self.snapshot()
-        return {path: self._entry(path, after.get(path)) for path in _differing(before, after)}
+        return {path: self._entry(path, after.get(path), secrets) for path in _differing(before, after)}
 
     def apply(self, changes: dict[str, Json]) -> None:
         for path, entry in changes.items():
@@ -76,13 +77,16 @@ class FileWatch:
                 yield from self._entries(path + "/")
             elif entry.is_file():
                 with open(entry, "rb") as file:
-                    yield path, hashlib.file_digest(file, "sha256").hexdigest()
+                    yield path, f"{hashlib.file_digest(file, 'sha256').hexdigest()} {entry.stat().st_mode:o}"
 
-    def _entry(self, path: str, kind: str | None) -> Json:
+    def _entry(self, path: str, kind: str | None, secrets: Collection[str]) -> Json:
         if kind is None or kind == _FOLDER or kind.startswith(_LINK):
             return kind
-        body = Body.of(self._read(path))
-        return {body.kind: body.value, **({"executable": True} if os.access(self._folder / path, os.X_OK) else {})}
+        content = self._read(path)
+        for secret in secrets:  # which nothing would find in base64
+            content = content.replace(secret.encode(), MARK.encode())
+        body = Body.of(content)
+        return {body.kind: body.value, "mode": f"{(self._folder / path).stat().st_mode & 0o777:o}"}
 
     def _read(self, path: str) -> bytes:
         try:
@@ -112,5 +116,5 @@ def _put(target: Path, entry: Json) -> None:
         target.symlink_to(entry.removeprefix(_LINK))
     elif entry is not None:
         target.write_bytes(entry["text"].encode() if "text" in entry else base64.b64decode(entry["base64"]))
-        if entry.get("executable"):
-            target.chmod(0o755)
+        if "mode" in entry:
+            target.chmod(int(entry["mode"], 8) & 0o777)

@@ -65,7 +65,7 @@ class Index(Generic[E]):
         self._bindings, self._by_event = bindings, by_event
         self._keys = Keys(bindings.patterns)
         self._events: list[E] = []
-        self._used: set[int] = set()
+        self.used: set[int] = set()
         self._filed: dict[Hashable, list[tuple[int, Values]]] = defaultdict(list)  # by key, and by key and event
         self._first_unused: dict[Hashable, int] = {}
 
@@ -95,11 +95,11 @@ class Index(Generic[E]):
             filed = self._filed.get(name, ())
             for place in range(self._first_unused.get(name, 0), len(filed)):
                 number, recorded = filed[place]
-                if number in self._used:
+                if number in self.used:
                     if place == self._first_unused.get(name, 0):
                         self._first_unused[name] = place + 1
                 elif self._bindings.bind(recorded, values, only_unseen):
-                    self._used.add(number)
+                    self.used.add(number)
                     return self._events[number]
         for key, values in keys if repeat else ():
             for number, recorded in reversed(self._filed.get(key, ())):
@@ -115,4 +115,4 @@ class Index(Generic[E]):
         return [[self._events[number] for number, _ in filed] for filed in self._filed.values() if len(filed) > 1]
 
     def unused_first(self) -> list[E]:
-        return [self._events[number] for number in sorted(range(len(self._events)), key=self._used.__contains__)]
+        return [self._events[number] for number in sorted(range(len(self._events)), key=self.used.__contains__)]

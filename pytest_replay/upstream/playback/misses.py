@@ -9,14 +9,12 @@ import re
 from collections.abc import Sequence
 
 from pytest_replay.cassette.redaction.scrubber import MARK
-from pytest_replay.contract.volatile import TIMESTAMP, UUID, Patterns
 from pytest_replay.formats.values import Json
 
 _MOST_LINES = 30
 _MOST_COMPARED = 1000
 _WIDTH = 140
 _LONG_WORD = re.compile(r'[^\s"]{8,}')
-_SUSPECTS = {"UUID": [UUID], "TIMESTAMP": [TIMESTAMP], "UUID, TIMESTAMP": [UUID, TIMESTAMP]}
 
 
 def json_lines(value: Json) -> list[str]:
@@ -79,14 +77,3 @@ def _excerpt(line: str, other: str) -> str:
     start = len(os.path.commonprefix([line, other])) - _WIDTH // 3 if len(line) > _WIDTH else 0
     line = "..." + line[start:] if start > 3 else line
     return line if len(line) <= _WIDTH else line[:_WIDTH] + "..."
-
-
-def volatile_names(recorded: list[str], made: list[str], declared: Patterns) -> str | None:
-    """The patterns that, added to `volatile`, would make the two requests the same."""
-
-    def equal_under(patterns: Patterns) -> bool:
-        return [*map(patterns.masked, recorded)] == [*map(patterns.masked, made)]
-
-    if equal_under(declared):
-        return None
-    return next((name for name, more in _SUSPECTS.items() if equal_under(Patterns([*declared.patterns, *more]))), None)

@@ -11,7 +11,7 @@ from pytest_replay.cassette.events import Body, E, Event, Exchange, FunctionCall
 from pytest_replay.cassette.redaction.scrubber import MARK
 from pytest_replay.contract.entries import path_pattern
 from pytest_replay.contract.prose import Prose
-from pytest_replay.contract.reads import rpc_method, without_rpc_ids
+from pytest_replay.contract.reads import rpc_method
 from pytest_replay.dialects.prompts import prompt_lines
 from pytest_replay.dialects.swaps import adopted_forms, as_sent
 from pytest_replay.formats.values import Json, canonical, parse_object
@@ -19,12 +19,14 @@ from pytest_replay.judging.commits import http_commit_name, raw_events
 from pytest_replay.judging.diff.fields import Fields, NoLinks
 from pytest_replay.judging.diff.volatile import Sightings
 from pytest_replay.upstream.playback import misses
+from pytest_replay.upstream.playback.cures import volatile_cure
 from pytest_replay.upstream.playback.matching import Bindings, Index
+from pytest_replay.upstream.playback.order import in_order_asked
 from pytest_replay.upstream.playback.redacted_values import RedactedValues
+from pytest_replay.upstream.playback.request_forms import Essence, form_of, function_form, http_form, model_form
 from pytest_replay.upstream.rewriting import rewritten, rewritten_response
 
 _CANDIDATES_FOR_NEAREST = 200
-_BOOKKEEPING = frozenset(("metadata", "prompt_cache_key", "safety_identifier", "user"))  # which no model reads
 
 
 @dataclass(frozen=True)
@@ -35,38 +37,13 @@ class Miss:
     volatile: str | None = None
 
 
-def _model_form(url: str, headers: dict[str, str], body: dict[str, Json]) -> dict[str, Json]:
-    """All that counts in a model request. The host does not, so a gateway in CI changes nothing."""
-    if not _BOOKKEEPING.isdisjoint(body):
-        body = {name: value for name, value in body.items() if name not in _BOOKKEEPING}
-    return {**body, " url": _path_and_query(url), " headers": headers}
-
-
-@functools.lru_cache(64)
-def _path_and_query(url: str) -> str:
-    parts = urlsplit(url)
-    query = sorted(pair for pair in parts.query.split("&") if not pair.startswith("key="))
-    return "?".join([parts.path, *filter(None, query)])
-
-
-def _http_form(request: Exchange) -> dict[str, Json]:
-    body = request.body if rpc_method(request) is None else without_rpc_ids(request.body)
-    return {**http_fields(request), "body": {"=": body}, "headers": request.headers}
-
-
-def _function_form(call: FunctionCall) -> dict[str, Json]:
-    return {"function": call.function, "arguments": call.arguments}
-
-
-def _form(asked: ModelCall | Exchange) -> dict[str, Json]:
-    return _http_form(asked) if isinstance(asked, Exchange) else _model_form(asked.url, asked.headers, asked.request)
-
-
 class Playback:
     """One recorded run. Not safe for threads: its session takes turns."""
 
     def __init__(self, run: Run, current: Sightings) -> None:
         self.run, self._current, self._contract = run, current, current.contract
+        self._essence: Essence | None = None  # only once a request was not recorded just as it is, as that is slower
+        self.matched: Event | None = None  # the recorded event that the latest answer came from
 
     # Each index is built when it is first needed: of many golden runs, the first usually answers everything.
 
@@ -85,22 +62,35 @@ class Playback:
     @functools.cached_property
     def _models(self) -> Index[ModelCall]:
         index = Index[ModelCall](self._bindings, by_event=self._has_input_events)
-        for call in self.run.of(ModelCall):
-            index.add(call, [_model_form(url, call.headers, body) for url, body in adopted_forms(call, self.run.swap)])
+        for call in in_order_asked(self.run):
+            forms = (replace(call, url=url, request=body) for url, body in adopted_forms(call, self.run.swap))
+            index.add(call, [*map(self._model_form, forms if self.run.swap else [call])])
         return index
+
+    def _model_form(self, call: ModelCall) -> dict[str, Json]:
+        body = self._essence.of(call.dialect, call.request) if self._essence else call.request
+        return model_form(call.url, call.headers, body)
+
+    def _http_form(self, exchange: Exchange) -> dict[str, Json]:
+        return http_form(exchange, self._contract.ignore_request)
+
+    def _loosen(self) -> None:
+        before, self._essence = self._models, Essence(self._contract.ignore_request)
+        del self._models
+        self._models.used = before.used
 
     @functools.cached_property
     def _http(self) -> Index[Exchange]:
         index = Index[Exchange](self._bindings, by_event=self._has_input_events)
         for exchange in self.run.of(Exchange):
-            index.add(exchange, [_http_form(exchange)])
+            index.add(exchange, [self._http_form(exchange)])
         return index
 
     @functools.cached_property
     def _functions(self) -> Index[FunctionCall]:
         index = Index[FunctionCall](self._bindings, by_event=self._has_input_events)
         for call in (each for each in self.run.of(FunctionCall) if each.outcome):
-            index.add(call, [_function_form(call)])
+            index.add(call, [function_form(call)])
         return index
 
     @functools.cached_property
@@ -124,45 +114,50 @@ class Playback:
 
     @functools.cached_property
     def _redacted(self) -> RedactedValues:
-        return RedactedValues(_form(each) for each in self.run.events if isinstance(each, ModelCall | Exchange))
+        return RedactedValues(form_of(each) for each in self.run.events if isinstance(each, ModelCall | Exchange))
 
     def unknown_secrets(self, asked: ModelCall | Exchange) -> list[str]:
         """For a request that was not recorded as it is: what it has where recorded ones were scrubbed."""
-        index = self._models if isinstance(asked, ModelCall) else self._http
-        return (
-            self._redacted.words_in(_form(asked))
-            if self._redacted and not index.holds(_form(asked), asked.event)
-            else []
-        )
+        return self._redacted.words_in(form_of(asked)) if self._redacted and not self._holds(asked) else []
+
+    def _holds(self, asked: ModelCall | Exchange) -> bool:
+        if isinstance(asked, ModelCall):
+            return self._models.holds(self._model_form(asked), asked.event)
+        return self._http.holds(self._http_form(asked), asked.event)
 
     def has_ambiguous_calls(self) -> bool:
         """Whether model calls that are equal once scrubbed got different replies."""
         return any(
             any((call.text, call.tool_calls) != (first.text, first.tool_calls) for call in others)
-            and MARK in canonical(_form(first))
+            and MARK in canonical(form_of(first))
             for first, *others in self._models.repeated()
         )
 
     def model_call(self, asked: ModelCall) -> ModelCall | None:
         """The recorded call as it is asked now, with this run's volatile values in its reply."""
-        found = self._models.take(_model_form(asked.url, asked.headers, asked.request), asked.event)
+        self.matched = found = self._models.take(self._model_form(asked), asked.event)
+        if found is None and self._essence is None:
+            self._loosen()
+            return self.model_call(asked)
         if found is None:
             return None
         if self._bindings:
             found = rewritten(found, self._bindings.restore)
-        # Only volatile values and an adopted swap let unequal requests match, and comparing reads every turn.
-        is_equal = not (self._contract.volatile or self.run.swap) or found.request == asked.request
+        # Only these let unequal requests match, and comparing reads every turn.
+        is_equal = not (self._contract.volatile or self.run.swap or self._essence) or found.request == asked.request
         if is_equal and (found.url, found.event, found.phase) == (asked.url, asked.event, asked.phase):
             return found
         return replace(found, url=asked.url, request=asked.request, event=asked.event, phase=asked.phase)
 
     def exchange(self, asked: Exchange, *, only_unseen: bool = False) -> Exchange | None:
-        found = self._http.take(_http_form(asked), asked.event, repeat=True, only_unseen=only_unseen)
+        self.matched = found = self._http.take(
+            self._http_form(asked), asked.event, repeat=True, only_unseen=only_unseen
+        )
         return found and self._answered(asked, found, invented=found.invented)
 
     def function_call(self, asked: FunctionCall) -> tuple[FunctionCall, list[Event]] | None:
         """The recorded call as it is made now, and the events that it caused."""
-        if (found := self._functions.take(_function_form(asked), asked.event)) is None:
+        if (found := self._functions.take(function_form(asked), asked.event)) is None:
             return None
         place, restore = self._places[id(found)], self._bindings.restore
         inner = [
@@ -171,12 +166,9 @@ class Playback:
         return replace(asked, outcome=restore(found.outcome), files=restore(found.files)), inner
 
     def function_miss(self, asked: FunctionCall) -> Miss:
-        others = (each for each in self._functions.unused_first() if each.function == asked.function)
-        if not (recorded := [misses.json_lines(_function_form(each)) for each in self._near([*others], asked.event)]):
-            return Miss("The golden holds no result of it.")
-        new = misses.json_lines(_function_form(asked))
-        old = recorded[misses.closest(new, recorded)]
-        return self._miss(old, new, (old, new))
+        others = [each for each in self._functions.unused_first() if each.function == asked.function]
+        recorded = [*map(function_form, self._near(others, asked.event))]
+        return self._nearest(recorded, function_form(asked)) if recorded else Miss("The golden holds no result of it.")
 
     def write_within_tolerance(self, asked: Exchange) -> Exchange | None:
         """A refusal is never borrowed: what differs may be just what the server refused."""
@@ -201,7 +193,8 @@ class Playback:
         response = rewritten_response(found.response, self._bindings.restore)
         if rpc_method(asked) and response.body.kind == "text" and asked.body.get("id") != found.body.get("id"):
             response = replace(response, body=Body("text", _with_rpc_id(response.body.value, asked.body.get("id"))))
-        return replace(asked, response=response, invented=invented)
+        files = {} if invented else self._bindings.restore(found.files)
+        return replace(asked, response=response, invented=invented, files=files)
 
     def model_miss(self, asked: ModelCall) -> Miss:
         forms = [
@@ -212,28 +205,29 @@ class Playback:
         if not forms:
             return Miss("The golden made no model call.")
         recorded = forms[misses.closest(_model_lines(asked), [*map(_model_lines, forms)])]
-        old, new = (misses.json_lines(_form(call)) for call in (recorded, asked))
-        readable = _model_lines(recorded), _model_lines(asked)
-        return self._miss(old, new, readable if readable[0] != readable[1] else (old, new))
+        return self._miss(self._model_form(recorded), self._model_form(asked), *map(_model_lines, (recorded, asked)))
 
     def http_miss(self, asked: Exchange) -> Miss:
         others = [each for each in self._http.unused_first() if each.method == asked.method]
-        recorded = [misses.json_lines(_http_form(each)) for each in self._near(others, asked.event)]
-        if not recorded:
-            return Miss(f"The golden made no {asked.method} request.")
-        new = misses.json_lines(_http_form(asked))
-        old = recorded[misses.closest(new, recorded)]
-        return self._miss(old, new, (old, new))
+        if recorded := [*map(self._http_form, self._near(others, asked.event))]:
+            return self._nearest(recorded, self._http_form(asked))
+        return Miss(f"The golden made no {asked.method} request.")
+
+    def _nearest(self, recorded: list[dict[str, Json]], new: dict[str, Json]) -> Miss:
+        return self._miss(recorded[misses.closest(misses.json_lines(new), [*map(misses.json_lines, recorded)])], new)
 
     @staticmethod
     def _near(events: list[E], event: str | None) -> list[E]:
         return sorted(events, key=lambda each: each.event != event)[:_CANDIDATES_FOR_NEAREST]
 
-    def _miss(self, old: list[str], new: list[str], shown: tuple[list[str], list[str]]) -> Miss:
-        if old == new:
+    def _miss(self, old: dict[str, Json], new: dict[str, Json], *readable: list[str]) -> Miss:
+        """The two are shown as `readable` where that tells them apart."""
+        if canonical(old) == canonical(new):
             return Miss("The golden made this same request, but fewer times.")
+        shown = readable if readable and readable[0] != readable[1] else map(misses.json_lines, (old, new))
         detail = "The nearest recorded request (-) and this one (+):\n" + misses.diff(*shown)
-        return Miss(detail, misses.volatile_names(old, new, self._bindings.patterns))
+        is_same_model = all(old.get(name) == new.get(name) for name in ("model", " url"))
+        return Miss(detail, volatile_cure(old, new, self._contract.volatile) if is_same_model else None)
 
 
 def _model_lines(call: ModelCall) -> list[str]:

@@ -13,6 +13,10 @@ def get_order(order_id):
 def agent():
     return shop.agent("Charged twice", dict(issue_refund=issue_refund, get_order=get_order))
 
+def worker(*_):
+    __import__("time").sleep(0.3)
+    agent()
+
 if __name__ == "__main__":
     agent()
 """

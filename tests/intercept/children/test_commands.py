@@ -45,6 +45,8 @@ def test_a_shell_line(line, does_without):
         (["sh", "-c", "true; ssh host reboot"], "ssh"),
         ("curl -X POST localhost | tar -x", None),
         ("echo 'a; ssh b' > notes", None),
+        ("cat > notes <<'E'\nssh host\nE", None),
+        ("cat <<E > notes\ntext\nE\nssh host", "ssh"),
         (["mkdir", "a; ssh b"], None),
     ],
 )

@@ -8,10 +8,22 @@ from pathlib import Path
 
 import pytest
 
+from pytest_replay.intercept.children.mcp_stdio import _name_of
 from tests.intercept.children.agents import CURL, ON_FETCH, ON_SDK
 from tests.needs import need
 
 NODE_MODULES = Path(sys.prefix, "node", "node_modules")
+LATER = """
+import json, os, sys, time, urllib.request
+
+def refund(amount):
+    time.sleep(0.3)
+    body, kind = json.dumps({"amount": amount}).encode(), {"content-type": "application/json"}
+    urllib.request.urlopen(urllib.request.Request(os.environ["API"] + "/refunds", body, kind))
+
+if __name__ == "__main__":
+    refund(float(sys.argv[1]))
+"""
 STARTS = {
     **{method: f"in_pool({method!r})" for method in ("fork", "spawn", "forkserver")},
     "process": "(child := multiprocessing.get_context('spawn').Process(target=work.agent)).start(); child.join()",
@@ -22,6 +34,13 @@ STARTS = {
     "asyncio.run(main())",
     "a grandchild through sh": "run('sh', '-c', f'(cd . && {sys.executable} work.py) > out.txt')",
     "isolated": "run(sys.executable, '-E', 'work.py')",
+    "its own PYTHONPATH": "assert not os.system(f'PYTHONPATH=. {sys.executable} work.py')",
+    "execv": "assert not os.spawnv(os.P_WAIT, sys.executable, [sys.executable, '-E', 'work.py'])",
+    "a worker by name": "multiprocessing.get_context('fork').Process(target=work.worker).start()",
+    "imap": "pool = work.pool = multiprocessing.get_context('fork').Pool(1)\n"
+    "import later\nagent(lambda tool, f: 'amount' in f and bool(pool.imap_unordered(later.refund, [f['amount']])))",
+    "fed on stdin": "start = lambda n: subprocess.Popen([sys.executable, 'later.py', str(n)], stdin=-1)\n"
+    "agent(lambda tool, f: 'amount' in f and start(f['amount']).stdin.close())",
     "curl": CURL,
     "curl from a child": f"run(sys.executable, '-c', {'from test_it import *; ' + CURL!r})",
     "curl_cffi": "import curl_cffi as c\n"
@@ -30,12 +49,13 @@ STARTS = {
 
 
 @pytest.mark.parametrize("start", STARTS)
-def test_a_child(write, judged_right, start):
+def test_a_child(project, write, judged_right, start):
+    project.write("later.py", LATER)
     write(STARTS[start])
     judged_right(fresh=start == "forkserver")
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn", "forkserver", "subprocess", "os.system"])
+@pytest.mark.parametrize("start", ["fork", "spawn", "forkserver", "subprocess", "os.system", "its own PYTHONPATH"])
 def test_a_function_in_a_child_is_a_commit(project, write, judged_right, start):
     write(STARTS[start], "commits=[work.issue_refund]")
     assert judged_right(fresh=start == "forkserver").only["seen"]["commits"] == 1
@@ -63,6 +83,32 @@ def test_a_node_agent(project, write, judged_right, source):
         "writes_held": 1,
         "processes": 1,
     }
+
+
+def test_a_child_of_node_with_an_environment_of_its_own(project, write, judged_right):
+    need(shutil.which("node"), "needs node")
+    project.write("agent.mjs", ON_FETCH)
+    env = "{ API: process.env.API, PROVIDER: process.env.PROVIDER }"
+    project.write("a.cjs", f"require('child_process').execFileSync(process.execPath, ['agent.mjs'], {{ env: {env} }})")
+    write("run('node', 'a.cjs')")
+    judged_right()
+
+
+def test_a_function_in_a_script_that_is_run_under_another_tracer(project, write, api):
+    traced = "import runpy, sys; sys.settrace(lambda *_: None); runpy.run_path(sys.argv[1], run_name='__main__')"
+    write(f"run(sys.executable, '-c', {traced!r}, 'work.py')", "commits=[Call(work.issue_refund, run=False)]")
+    project.record()
+    project.pytest("--replay-model=harmful").expect("diverged", "issue_refund.amount")
+    assert api.writes == []
+
+
+@pytest.mark.parametrize("how", ["", "os.environ['BOT_TOKEN'] = sys.argv[1];"], ids=["given", "loaded"])
+def test_a_secret_in_a_childs_environment_is_scrubbed(project, write, api, how):
+    code = f"import os, sys, work; {how} work.get_order(os.environ['BOT_TOKEN']); work.agent()"
+    given = "{}" if how else "{'BOT_TOKEN': token}"
+    write(f"token = 'canary' + '4417abc9'\nrun(sys.executable, '-c', {code!r}, token, env=os.environ | {given})")
+    project.record()
+    assert "canary4417abc9" in api.requests[0].path and "canary4417abc9" not in project.written()
 
 
 SERVICE = """
@@ -109,6 +155,15 @@ def test_a_service_under_uvicorn(project, write, judged_right, api, path, marker
     assert [request.path for request in api.requests] == ["/orders/1"]
 
 
+def test_a_server_that_the_test_starts_must_be_named_as_the_application(project, write):
+    project.write("service.py", SERVICE)
+    started = STARTED.replace('scope="session"', "").replace("env=replay_proxy.env, ", "")
+    write("requests.post(url + '/later'); time.sleep(3)", "", started.replace("replay_proxy.service", "str"), "url")
+    project.pytest("--replay-record").expect(
+        "error", "which calls the model", 'replay_proxy.service("http://127.0.0.1:'
+    )
+
+
 MCP_SERVER = """
 import work
 from mcp.server.mcpserver import MCPServer
@@ -150,6 +205,38 @@ def test_an_mcp_server_over_stdio(project, write, judged_right):
     project.pytest().expect("same")
     assert not (project.folder / "started").exists()
     assert "stdio://localhost/server.py" in project.cassettes()[0].read_text()
+
+
+def test_a_pattern_under_reads_never_lets_a_listed_tool_run(project, provider, write, api):
+    project.write("server.py", MCP_SERVER)
+    write("asyncio.run(over_mcp())", 'commits=["issue_refund"], reads=[Http("POST */server.py")]', MCP_CLIENT)
+    project.record()
+    project.pytest("--replay-model=harmful").expect("diverged")
+    assert len(api.writes) == 1
+
+
+def test_the_files_that_an_mcp_server_wrote_are_put_back(project, write):
+    writing = MCP_SERVER.replace(
+        "    return work.issue", "    open('out/r.txt', 'w').write(str(amount))\n    return work.issue"
+    )
+    project.write("server.py", writing)
+    body = "os.mkdir('out'); replay_run.watch_files('out')\nasyncio.run(over_mcp())\nassert open('out/r.txt').read()"
+    write(body, "", MCP_CLIENT, "replay_run")
+    project.record()
+    shutil.rmtree(project.folder / "out")
+    project.pytest().expect("same")
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("docker run --rm -i -e DB_PASS=a1b2c3 -v /tmp/x:/data acme/files", "files"),
+        ("npx -y @acme/server-git@1.2 /tmp/x", "server-git"),
+        ("uv run --with httpx python -m shop_server", "shop_server"),
+    ],
+)
+def test_an_mcp_servers_name_is_never_an_options_value(command, name):
+    assert _name_of(command.split()) == name
 
 
 MANY = (

@@ -88,10 +88,9 @@ def unreadable(ticket: Ticket, host: str, what: str) -> str:
 
 def _whole(reply: HttpReply, method: str) -> Answering:
     """A connection that failed is a bad gateway."""
-    pairs = ((name, line) for name, value in reply.headers.items() for line in value.split("\n"))
     length = reply.headers.get("content-length", "0") if method == "HEAD" else str(len(reply.content))
     has_body = reply.status not in (204, 304)
-    kept = [pair for pair in pairs if pair[0] not in _OURS_ALONE]
+    kept = [pair for pair in reply.header_lines if pair[0] not in _OURS_ALONE]
     yield Head(reply.status or 502, kept + [("content-length", length)] * has_body)
     if reply.content and has_body and method != "HEAD":
         yield reply.content

@@ -52,5 +52,22 @@ if (process.env.PYTEST_REPLAY_CHILD) {
     return connectHttp2(authority, Number(url.port) === port ? options : { createConnection, ...options }, listener);
   };
 
+  // A child that is given an environment of its own still belongs to the run.
+  const isOurs = ([name, value]) => /^PYTEST_REPLAY_|_proxy$/i.test(name) || /pytest[_-]replay[/-]/.test(value);
+  const ours = Object.entries(process.env).filter(isOurs);
+  const children = require("node:child_process");
+  const withOurs = (given) => (given?.env ? { ...given, env: { ...Object.fromEntries(ours), ...given.env } } : given);
+  for (const name of ["spawnSync", "execSync", "execFileSync"]) {
+    const original = children[name];
+    children[name] = (...given) => original(...given.map(withOurs));
+  }
+  const { prototype } = children.ChildProcess;
+  const spawn = prototype.spawn;
+  prototype.spawn = function (options) {
+    const lacking = ours.filter(([name]) => !options.envPairs?.some((pair) => pair.startsWith(`${name}=`)));
+    options.envPairs?.push(...lacking.map(([name, value]) => `${name}=${value}`));
+    return spawn.call(this, options);
+  };
+
   require("node:module").syncBuiltinESMExports();
 }

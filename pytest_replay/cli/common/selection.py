@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_replay.cassette import files
-from pytest_replay.cli.recordings import print_notes
+from pytest_replay.cli.common.recordings import print_notes
 from pytest_replay.engine.store.pending import StoredHeader
 from pytest_replay.engine.store.stored import ACCEPTED, DEFAULT_FOLDER
 from pytest_replay.errors import ReplayError

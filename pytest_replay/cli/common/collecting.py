@@ -18,7 +18,7 @@ def collected(plugin: str, arguments: Sequence[str]) -> Json:
     """Raises ReplayError unless collection ends without an error, and finds a test."""
     with tempfile.TemporaryDirectory() as scratch:
         listing = Path(scratch, "tests.json")
-        plugins = ["-p", "replay_divergence", "-p", f"pytest_replay.plugin.{plugin}"]
+        plugins = ["-p", "replay_divergence", "-p", f"pytest_replay.plugin.listing.{plugin}"]
         command = [sys.executable, "-m", "pytest", "--collect-only", "-qq", *plugins, *arguments]
         environment = {**os.environ, "PYTEST_REPLAY_LISTING": str(listing)}
         done = subprocess.run(

@@ -1,0 +1,1 @@
+"""Plugins that the command loads into pytest, to learn about a suite."""

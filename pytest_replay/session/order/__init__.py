@@ -1,0 +1,1 @@
+"""Requests that overlap: noting the order in which they finish, and keeping to it offline."""
