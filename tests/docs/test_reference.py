@@ -88,6 +88,7 @@ def test_no_page_names_an_option_that_does_not_exist(project):
     assert pytest_flags() <= known
     known.add("--junitxml")  # which pytest's help gives only in its other spelling
     known |= {"--allow-unix-socket", "--randomly-seed"}  # of pytest-socket and pytest-randomly
+    known |= {"--fd", "--noproxy"}  # of uvicorn and curl
     known |= {flag for parser in commands.values() for flag in flags_of(parser)}
     for page in PAGES:
         text = re.sub(r"--replay-\*|LIVE=--\w+", "", text_of(page))  # a pattern, and a variable of `make live`
@@ -99,7 +100,10 @@ def test_no_page_names_an_option_that_does_not_exist(project):
 def test_no_page_names_an_ini_key_or_hook_that_does_not_exist():
     properties = section("scale.md", "JUnit")  # which tests/plugin holds to the product
     known = (
-        ini_keys() | names_in(properties) | {"replay_run", "replay_case", "replay_divergence"} | set(vars(hookspecs))
+        ini_keys()
+        | names_in(properties)
+        | {"replay_run", "replay_case", "replay_proxy", "replay_divergence"}
+        | set(vars(hookspecs))
     )
     for page in PAGES:
         assert set(re.findall(r"\b(?:pytest_)?replay_[a-z_]+", text_of(page))) <= known, page
