@@ -96,6 +96,8 @@ class ModelCall(_Event):
     offered: tuple[str, ...] = ()
     embedding: bool = False
     last: bool = False  # the last reply of its run or event, or one of several that were awaited together
+    strand: tuple[Int, ...] = ()  # the thread or task that asked, where others asked the same
+    shared: str | None = None  # the shared fixture that asked
     usage: Usage | None = None
     usd: Float | None = None
     seconds: Float | None = None

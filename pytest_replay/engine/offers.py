@@ -12,6 +12,7 @@ from pytest_replay.engine.comparison import Goldens, exact_contract
 from pytest_replay.engine.store.stored import seen_digest
 from pytest_replay.errors import ReplayError
 from pytest_replay.formats.values import canonical
+from pytest_replay.formats.wording import cut
 from pytest_replay.judging.diff.run_diff import compare_run
 from pytest_replay.judging.golden import unfit
 
@@ -48,3 +49,11 @@ def _shown_digest(stored: Cassette, goldens: Goldens, replays: Sequence[Run]) ->
     found = (compare_run(goldens.runs, run, exact_contract(goldens.contract)).differences for run in replays)
     text = canonical([[each.commit, each.path, each.golden, each.candidate] for run in found for each in run])
     return seen_digest([str(stored.digest), Patterns(goldens.contract.volatile).masked(text)])
+
+
+def moved_values(goldens: Sequence[Run], runs: Sequence[Run], contract: Contract) -> list[str]:
+    """Those that differ at all. Accepting them again and again would let a golden drift."""
+    exact = replace(contract, tolerances=Tolerances({}))
+    found = (each for run in runs for each in compare_run(goldens, run, exact).differences if each.kind == "changed")
+    lines = (f"{e.commit}.{e.path} {cut(canonical(e.golden), 40)} -> {cut(canonical(e.candidate), 40)}" for e in found)
+    return list(dict.fromkeys(lines))

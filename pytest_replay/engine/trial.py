@@ -13,7 +13,7 @@ from pytest_replay.engine.comparison import Goldens, stored_goldens, stored_plan
 from pytest_replay.engine.diagnosis import OFFLINE_DIAGNOSIS, Diagnoser
 from pytest_replay.engine.estimating import estimate
 from pytest_replay.engine.fresh_goldens import LiveGoldens
-from pytest_replay.engine.offers import check_seen, stored_offer
+from pytest_replay.engine.offers import check_seen, moved_values, stored_offer
 from pytest_replay.engine.prose import ProseModels
 from pytest_replay.engine.relatives import fitting_orphan, holder_notes
 from pytest_replay.engine.run_maker import Decided, RunMaker, most_calls
@@ -21,6 +21,7 @@ from pytest_replay.engine.settings import Marked, Settings
 from pytest_replay.engine.store.saving import Saver
 from pytest_replay.engine.store.suite_files import Store
 from pytest_replay.errors import ReplayError
+from pytest_replay.formats.wording import listed
 from pytest_replay.judging.commits import classified
 from pytest_replay.judging.estimate import Estimate
 from pytest_replay.judging.explain.audit import audit
@@ -87,7 +88,7 @@ class Trial:
         diagnoser = Diagnoser(self._test, self._runs, self._advice, self._goldens, self._live_runs)
         return replace(result, diagnosis=diagnoser.diagnosis())
 
-    def estimate(self) -> Estimate:
+    def estimate(self, shared: set[str]) -> Estimate:
         """Makes no live run. A test that could not be compared costs nothing."""
         settings, count = self._settings, 0
         with suppress(Decided, ReplayError):
@@ -97,7 +98,7 @@ class Trial:
             return Estimate()
         is_rerun = not settings.accept and (count > 1 or settings.gate.chosen(self._contract.gate) != "strict")
         most = max(settings.gate.max_runs * is_rerun, self._planned)
-        return estimate(self._goldens, self._swap, settings.network.meter.prices, self._planned, most)
+        return estimate(self._goldens, self._swap, settings.network.meter.prices, self._planned, most, shared)
 
     def _by_mode(self) -> Result:
         mode = self._settings.mode
@@ -370,7 +371,10 @@ class Trial:
         if result.diverged_runs or (len(runs) < len(self._goldens) and not self._settings.runs):
             why = "some of its runs differ" if result.diverged_runs else "it has fewer runs than the golden"
             return replace(result, notes=(*result.notes, f"it was not accepted, as {why}"))
-        return self._make_golden(runs, result)
+        moved, recorded = moved_values(self._goldens, runs, self._contract), self._make_golden(runs, result)
+        return replace(
+            recorded, notes=(*recorded.notes, *[f"accepted within tolerance: {listed(moved)}"] * bool(moved))
+        )
 
     def _make_golden(self, runs: list[Run], result: Result) -> Result:
         return self._saver.golden(runs, result, len(self._goldens))

@@ -3,18 +3,18 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pytest_replay.cassette.events import Event
 from pytest_replay.contract.marker import Contract
 from pytest_replay.errors import ReplayError
-from pytest_replay.intercept.bystander import Bystander, standing_by
+from pytest_replay.intercept.bystander import Bystander, Onlooker, standing_by
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.session.responders.orders import RECORDING
 from pytest_replay.session.setup import Setup
 from pytest_replay.session.side_traffic import kind_of
-from pytest_replay.session.taps import Ending, ReplyTap
+from pytest_replay.session.taps import Ending
 from pytest_replay.upstream.wire import Action, HttpReply, Request, Send
 
 
@@ -23,20 +23,6 @@ class Passing:
     request: Request
     answer: HttpReply | None = None
     seconds: float | None = None
-
-
-class _Onlooker(ReplyTap):
-    """A reply over a limit is not kept, and still reaches the application."""
-
-    def feed(self, chunk: bytes) -> None:
-        try:
-            super().feed(chunk)
-        except ReplayError as refusal:
-            self.end(refusal)
-
-    def finish(self) -> None:
-        with suppress(ReplayError):
-            super().finish()
 
 
 class Observer(Bystander):
@@ -61,7 +47,7 @@ class Observer(Bystander):
 
         self._take(seen)
         timeline = self._run.timeline
-        return Send(_Onlooker(done, self._run.open_replies, timeline, timeline.ask(), stream=True))
+        return Send(Onlooker(done, self._run.open_replies, timeline, timeline.ask(), stream=True))
 
     def _take(self, *more: Passing) -> None:
         with self._lock:

@@ -191,6 +191,8 @@ class _Plugin:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         yield
         self._expand(items)  # for markers that other plugins have just added
+        for item in (each for each in items if self._chosen["estimate"] and not _is_marked(each)):
+            item.add_marker(pytest.mark.skip(reason="--replay-estimate compares nothing"))
         if items and self._chosen["shard"] and self.settings.shard:
             self.hub.name_suite(self.collection.keep_shard(items, *self.settings.shard))
 

@@ -86,8 +86,7 @@ class Executor:
         neighbours.restart_timeout(item)
         self.shared.drop_unfit(item, setup)
         self._running = running = _Running(trace, Session(setup), item.nodeid)
-        for path, stand_in in _folders(item):
-            running.session.recorder.use_folder(path, stand_in)
+        _use_folders(running)
         try:
             with (
                 clock_of(item.config),
@@ -114,7 +113,10 @@ class Executor:
         running = self._running
         if request.scope != "function":
             with self.shared.setting_up(fixturedef, request, running.session if running else None):
-                return (yield)
+                value = yield
+            if running:
+                _use_folders(running)
+            return value
         if not running:
             return (yield)
         guard.restore()
@@ -169,6 +171,9 @@ class Executor:
         guard.release()
 
 
-def _folders(item: pytest.Item) -> list[tuple[str, str]]:
-    found = [(str(item.config.rootpath), folders.ROOT), (os.path.expanduser("~"), folders.HOME)]
-    return found + [(path, folders.TEMPORARY) for path in internals.temporary_folder(item)]
+def _use_folders(running: _Running) -> None:
+    item, recorder = running.trace.item, running.session.recorder
+    recorder.use_folder(str(item.config.rootpath), folders.ROOT)
+    recorder.use_folder(os.path.expanduser("~"), folders.HOME)
+    if temporary := internals.temporary_folder(item):
+        recorder.use_folder(temporary, folders.TEMPORARY)

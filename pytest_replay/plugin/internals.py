@@ -127,11 +127,11 @@ def send_in_turn(gateway: Any) -> None:
     gateway._send = locked
 
 
-def temporary_folder(item: pytest.Item) -> list[str]:
+def temporary_folder(item: pytest.Item) -> str | None:
     """pytest's own, if the test may use it."""
     factory: Any = getattr(item.config, "_tmp_path_factory", None)
     is_used = factory and {"tmp_path_factory", "tmpdir_factory"} & {*getattr(item, "fixturenames", ())}
-    return [str(factory.getbasetemp())] if is_used else []
+    return str(factory.getbasetemp()) if is_used else None
 
 
 def uses(item: Any, fixture: pytest.FixtureDef[Any]) -> bool:

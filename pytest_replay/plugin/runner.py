@@ -39,6 +39,7 @@ class Runner:
         meter = replace(settings.network.meter, on_reply=self._count_call)
         self._settings = replace(settings, network=replace(settings.network, meter=meter))
         self._collection, self._hub, self._interrupts = collection, hub, interrupts
+        self._shared_calls: set[str] = set()  # which candidates that take turns never share
         self.executor = Executor(hub, interrupts, settings)
 
     def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
@@ -92,7 +93,10 @@ class Runner:
         )
         try:
             if self._settings.estimate:
-                self._hub.add_estimate(test.candidate.name, trial.estimate())
+                self._hub.add_estimate(
+                    test.candidate.name,
+                    trial.estimate(self._shared_calls if len(self._settings.candidates) == 1 else set()),
+                )
                 raise Skipped
             result = trial.result()
         except Skipped:

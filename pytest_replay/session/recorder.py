@@ -21,13 +21,14 @@ from pytest_replay.formats.python.objects import read_fields
 from pytest_replay.formats.python.plain import plain
 from pytest_replay.formats.values import Json
 from pytest_replay.judging.diff.volatile import Sightings
-from pytest_replay.session.scope import SCOPE, scope_in
+from pytest_replay.session.scope import SCOPE, Strand, scope_in, strand_in
 from pytest_replay.upstream.playback.clear_values import ClearValues
 from pytest_replay.upstream.rewriting import scrubbed
 from pytest_replay.upstream.wire import HttpReply, Request
 
 FILL_IN = "Bring the golden up to date, offline, with pytest --replay-accept"
 _MOST_REFUSALS = 200
+_DEEPEST_STRAND = 16
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,9 @@ class Recorder:
         self.doubts: dict[Doubt, None] = {}
         self.programs: list[str] = []
         self.upkeep: set[str] = set()  # the routes that were asked for by work which a fixture started
-        self.strands: dict[int, int] = {}  # by slot, of the requests that a thread or task made
+        self.strands: dict[int, Strand] = {}  # by slot, of the requests that a thread or task made
+        self._begun: Counter[Strand] = Counter()
+        self.shared_fixture: str | None = None  # the one that is being set up
         self.notes: dict[str, None] = {}
         self._slots: list[tuple[Event, int]] = []  # each with the version of the scrubber that cleaned it
         self.setting_up = True  # until a model or a log is first heard from, every run does the same
@@ -93,6 +96,10 @@ class Recorder:
         if scope.run is not self:
             return {"event": None, "phase": self.phase}
         return {"event": scope.event, "phase": "call" if scope.from_body else self.phase}
+
+    def new_strand(self) -> Strand:
+        self._begun[parent := strand_in(self)[:_DEEPEST_STRAND]] += 1
+        return *parent, self._begun[parent]
 
     def note_uuid(self, value: str, maker: str) -> None:
         """One that is made while setting up is labelled by its maker, as every run makes it at the same point."""
@@ -197,8 +204,8 @@ class Recorder:
     def _note_origin(self, event: Exchange | Effect) -> None:
         scope = scope_in(self)
         name = route_name(event) if isinstance(event, Exchange) else event.name
-        if scope.strand:
-            self.strands[len(self._slots)] = scope.strand
+        if strand := strand_in(self):
+            self.strands[len(self._slots)] = strand
         if not scope.from_body and scope.spawned:
             self.upkeep.add(name)
         if scope.within and self.thorough and not (isinstance(event, Exchange) and is_read(event, self.contract)):

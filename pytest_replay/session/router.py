@@ -103,6 +103,7 @@ class Router:
             headers=scrubber.value(network.matched_headers(request)) if network.match_headers else {},
             request=clean,
             response=_NO_RESPONSE,
+            shared=self._recorder.shared_fixture,
             **self._recorder.place(),
         )
 

@@ -1,10 +1,14 @@
 """The run and the input event that the running code belongs to. Threads and tasks inherit them."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
+
+# Threads, jobs and tasks are numbered as their parent begins them. A strand is the numbers that lead to one.
+Strand: TypeAlias = tuple[int, ...]
 
 
 @dataclass
@@ -31,13 +35,19 @@ class Scope:
     within: tuple[Activity, ...] = ()  # the outermost first
     from_body: bool = False  # work that the test body started, which may end after the body does
     spawned: bool = False
-    strand: int = 0  # threads, jobs and tasks are numbered as they are begun
+    strand: Strand = ()
     one_off: bool = False  # unlike a daemon thread, which may serve later tests
 
 
 _NONE = Scope()
 SCOPE: ContextVar[Scope] = ContextVar("pytest_replay_scope", default=_NONE)
 _SENDING: ContextVar[bool] = ContextVar("pytest_replay_sending", default=False)
+JOB = threading.local()  # its `scope` is that of this thread's job, which may run in a copy of its parent's context
+
+
+def strand_in(run: object) -> Strand:
+    scopes = SCOPE.get(), getattr(JOB, "scope", _NONE)
+    return max((each.strand for each in scopes if each.run is run), key=len, default=())
 
 
 def scope_in(run: object) -> Scope:

@@ -21,7 +21,7 @@ from pytest_replay.session.effects import Effects
 from pytest_replay.session.event_logs import Logs
 from pytest_replay.session.failures import Failures
 from pytest_replay.session.order.pacing import Pacer
-from pytest_replay.session.order.steadying import steady_order
+from pytest_replay.session.order.steadying import steady_order, with_strands
 from pytest_replay.session.order.timeline import Timeline
 from pytest_replay.session.recorder import Problem, Recorder
 from pytest_replay.session.redacted_requests import RedactedRequests
@@ -75,7 +75,7 @@ class Session:
             failures=Failures(recorder),
             redacted=RedactedRequests(recorder, playbacks, is_live=setup.calls_out),
             hints=self.hints,
-            timeline=Timeline(),
+            timeline=Timeline(recorder),
             pacer=Pacer(Run() if setup.calls_out else setup.recorded[0], recorder),
             old_suite=lambda: self.old_suite,
             callers=setup.callers,
@@ -216,7 +216,7 @@ class Session:
                 raise
 
     def so_far(self) -> Run:
-        setup, events = self.setup, self.recorder.events()
+        setup, events = self.setup, with_strands(self.recorder.events(), self._run.timeline.strands())
         slots = steady_order(events, self.recorder.strands, self.recorder.contract)
         numbers = {slot: n for n, slot in enumerate((s for s in slots if type(events[s]) in (ModelCall, Exchange)), 1)}
         return Run(

@@ -38,7 +38,7 @@ def cassette(amount, test="test_shop.py::test_refund"):
 def compare(amount=2, name="new"):
     place = GOLDEN.relative_to("cassettes")
     origin = Origin(name, "", files.file_digest(GOLDEN), "diverged")
-    return save_candidate(Path(".replay"), place, cassette(amount), GOLDEN, origin)
+    return save_candidate(Path(".replay"), place, cassette(amount), GOLDEN, origin)[0]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from tests.scripts import write_test
 from tests.servers import Raw
 
-LINES = "csrf=canary-csrf-4417; Path=/; Expires=Wed, 01 Jan 2098 00:00:00 GMT\r\nset-cookie: lang=en"
+LINES = "csrf=canary-csrf-4417; Path=/; Expires=Wed, 01 Jan 2098 00:00:00 GMT\r\nset-cookie: lang=en-GB-1"
 CLIENTS = {
     "requests": "s = __import__('requests').Session(); s.get(url); jar = dict(s.cookies)",
     "httpx": "s = __import__('httpx').Client(); s.get(url); jar = dict(s.cookies)",
@@ -22,7 +22,7 @@ def test_a_session_cookie(project, api, client):
     post = "__import__('httpx').post(url + '/form', json={'echo': jar['csrf'], 'lang': jar['lang']})"
     write_test(project, "", f"url = os.environ['API']\n{CLIENTS[client]}\n{post}\nagent('Hi')")
     project.record()
-    assert api.writes[0].json == {"echo": "canary-csrf-4417", "lang": "en"} and "canary" not in project.written()
+    assert api.writes[0].json == {"echo": "canary-csrf-4417", "lang": "en-GB-1"} and "canary" not in project.written()
     project.pytest().expect("same")
 
 

@@ -51,6 +51,11 @@ def test_best_of_three_in_threads():
         say(str(list(pool.map(say, ["draft"] * 3))))
 
 @replay
+def test_best_of_eight_in_copied_contexts():
+    from langchain_core.runnables import RunnableLambda
+    say(str(RunnableLambda(say).batch(["sample"] * 8, {"max_concurrency": 3})))
+
+@replay
 @pytest.mark.parametrize("stream", [False, True])
 async def test_tasks(stream):
     async with openai.AsyncOpenAI() as client:
@@ -68,7 +73,7 @@ async def test_best_of_three_gathered():
 def uneven(provider, api):
     def answer(request):
         text = request.json["messages"][0]["content"]
-        number = next(count) % 3 if text == "draft" else 0
+        number = next(count) % 3 if text == "draft" else len(provider.requests)
         time.sleep(0.3 - 0.1 * number if text == "draft" else 0.08 * int(text[-1]) if text.startswith("wait") else 0)
         return f"Number {number} on {text[:9]}"
 

@@ -126,3 +126,9 @@ def test_accept_same_takes_only_the_tests_that_are_the_same(project, provider):
     verdicts = project.pytest().verdicts
     assert verdicts.pop("test_it[3]") == "stale" and set(verdicts.values()) == {"same"}
     project.pytest("--replay-accept-same", report=False).says("--replay-accept-same is for a comparison")
+
+
+def test_accept_same_says_what_moved_within_tolerance(project, provider):
+    project.edit("test_it.py", "issue_refund]", 'issue_refund], tolerances={"*.amount": lambda old, new: True}')
+    provider.scripts["new"] = [LOOK, refund(29.0)]
+    project.pytest("--replay-model=new", "--replay-accept-same").expect("recorded", "issue_refund.amount 25")

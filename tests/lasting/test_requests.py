@@ -44,6 +44,8 @@ SAME = [
 STALE = [
     {"temperature": 0},
     {"n": 2},
+    {"web_search_options": {}},
+    {"tools": [tool("get") | {"allowed_tools": []}, tool("find")]},
     {"tool_choice": "required"},
     {"parallel_tool_calls": False},
     {"tools": [tool("get", "a"), tool("find")]},
@@ -175,7 +177,9 @@ def test_the_cure_that_a_stale_test_ends_with_works_when_pasted(project, provide
         ("Refund up to 50.", "Refund up to 90."),
         ("Be brief.", "Be thorough."),
         ("Read /docs/refunds.md", "Read /docs/returns.md"),
-        ("Use v1", "Use v2"),
+        ("Use v2beta1", "Use v3beta1"),
+        ("Up to 100000 cents", "Up to 987654 cents"),
+        ("Up to 250USD", "Up to 900USD"),
         ("Today is 2026-03-01. Be kind.", "Today is 2026-03-02. Be rude."),
         ("Allowed: {'a', 'b'}", "Allowed: {'a', 'c'}"),
     ],
@@ -197,3 +201,13 @@ def test_recording_says_that_a_prompt_holds_todays_date(project, provider, form)
     [cure] = re.findall(r"today's date .* (volatile=.*)", project.record().text)
     project.write("test_it.py", f"{TEST}@replay({cure})\n{body}")
     assert "today's date" not in project.pytest("--replay-rerecord").expect("recorded").text
+
+
+def test_one_temporary_folder_is_not_taken_for_another(project, provider):
+    provider.scripts["old"] = ["Done."]
+    body = "say(str([tmp_path_factory.mktemp('w') for _ in 'ab'][int(os.environ.get('WHICH', 0))]))"
+    project.write("test_it.py", f"{TEST}@replay(record_runs=2)\ndef test_it(tmp_path_factory):\n    {body}\n")
+    project.record()
+    project.pytest().expect("same")
+    project.env["WHICH"] = "1"
+    project.pytest().expect("stale")

@@ -93,3 +93,85 @@ def test_an_older_golden_goes_on_offline_and_is_not_swapped(project, provider, a
     assert api.writes == []
     project.pytest("--replay-rerecord").expect("recorded")
     project.pytest("--replay-model=bad").expect("diverged")
+
+
+HEAD = TEST.partition("@pytest.fixture")[0]
+ASKS = "@replay\ndef test_it({}):\n    shop.agent('Hi', {})\n"
+
+
+def test_setup_class(project, provider, write):
+    body = "def setup_class(cls):\n        cls.amount = int(shop.agent('How much?', {}))\n"
+    test = (
+        "@replay(commits=[shop.issue_refund])\n    def test_it(self):\n        shop.issue_refund('1042', self.amount)"
+    )
+    write(text=f"{HEAD}class TestIt:\n    {body}    {test}")
+    project.record()
+    project.pytest("--replay-model=bad").expect("diverged", "25 -> 250")
+
+
+DEPENDENT = """
+@pytest.fixture(scope="session")
+def token():
+    return httpx.get(API + "/token").json()["access_token"]
+
+@pytest.fixture(scope="module", params=["en", "de"])
+def language(request):
+    return request.param
+
+@pytest.fixture(scope="module")
+def customer(token, language):
+    httpx.post(f"{API}/customers/{token}/{language}")
+
+@pytest.fixture(scope="module")
+def plan(customer):
+    yield httpx.get(API + "/plan")
+    httpx.delete(API + "/customers/1")
+"""
+
+
+def test_fixtures_that_depend_on_each_other(project, api, write):
+    api.answer = lambda request: {"access_token": "canary-4417-abcdef"} if request.path == "/token" else {}
+    write(text=HEAD + DEPENDENT + ASKS.format("plan"))
+    project.record()
+    assert "canary" not in project.written()
+    api.requests.clear()
+    project.pytest().expect("same")
+    project.pytest("-k", "de").expect("same")
+    assert {each.path for each in api.requests} == {"/token"}
+
+
+OWN_SERVER = """
+import http.server, threading, unittest.mock
+
+@pytest.fixture(scope="session")
+def rows():
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.send_response(204), self.end_headers(), found.append("row")
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server, unittest.mock.patch("smtplib.SMTP"):
+        found = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        httpx.post(f"http://127.0.0.1:{server.server_port}")
+        yield found
+        server.shutdown()
+
+@pytest.mark.parametrize("n", [0, pytest.param(1, marks=replay), 2, pytest.param(3, marks=replay)])
+def test_it(rows, n):
+    assert shop.agent("Hi", {}) and rows == ["row"]
+"""
+
+
+def test_a_server_that_the_suite_starts_is_really_filled_and_only_once(project, write):
+    write(text=HEAD + OWN_SERVER)
+    project.record().says("4 passed")
+    project.pytest().expect("same", "4 passed")
+
+
+def test_an_estimate_counts_it_once_and_runs_no_test(project, provider, write):
+    write(text=TEST + UNMARKED)
+    project.record()
+    provider.requests.clear()
+    estimate = project.pytest("--replay-model=new", "--replay-estimate").report["candidates"][0]["estimate"]
+    assert provider.requests == []
+    project.pytest("--replay-model=new", "-k", "not unmarked").expect("same")
+    assert estimate["calls"] == len(provider.requests) == 3

@@ -7,7 +7,7 @@ from pytest_replay.cassette.redaction import names, secrets
 from pytest_replay.cassette.redaction.looks import MARK
 
 _KEPT = ("domain", "httponly", "path", "secure")
-_SETTING = re.compile(r"[A-Za-z_-]{0,7}|\d{1,3}")  # as in lang=en
+_SESSION = re.compile(r"sess|sid|[cx]srf", re.IGNORECASE)
 
 
 def stand_ins(set_cookie: str) -> tuple[str, ...]:
@@ -16,8 +16,8 @@ def stand_ins(set_cookie: str) -> tuple[str, ...]:
 
 
 def _stand_in(pair: str, *attributes: str) -> str:
-    name, _, value = pair.partition("=")
-    is_plain = _SETTING.fullmatch(value) and not names.may_be_secret(name) and not secrets.cookies([pair])
+    name = pair.partition("=")[0]
+    is_plain = not (_SESSION.search(name) or names.may_be_secret(name) or secrets.cookies([pair]))
     kept = [each for each in attributes if each.partition("=")[0].lower() in _KEPT]
     return "; ".join([pair if is_plain else f"{name}={MARK}", *kept, *["Max-Age=0"] * any(map(_deletes, attributes))])
 

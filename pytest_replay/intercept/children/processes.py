@@ -94,6 +94,12 @@ def _sockets(pid: int) -> tuple[list[list[str]], set[str]]:
     return [line.split() for path in files for line in path.read_text().splitlines()[1:]], inodes
 
 
+def listening_ports() -> set[int]:
+    """Of any process."""
+    rows = (line.split() for path in Path("/proc/self/net").glob("tcp*") for line in path.read_text().splitlines()[1:])
+    return {int(row[1][-4:], 16) for row in rows if row[3] == _LISTENING}
+
+
 def ports_of(ticket: Ticket) -> Iterator[int]:
     """On which its holders listen."""
     for pid in holders(ticket):

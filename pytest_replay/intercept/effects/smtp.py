@@ -31,11 +31,12 @@ _REPLIES = {
 
 
 def patches(_: Any) -> Iterator[Patch]:
-    for cls in (smtplib.SMTP, smtplib.SMTP_SSL):
+    plain: Any = smtplib.LMTP.__base__  # a fixture may have put mocks under the two usual names
+    for cls in (plain, *(each for each in plain.__subclasses__() if each.__qualname__ == "SMTP_SSL")):
         yield wrap(cls, "_get_socket", _get_socket)
-    yield wrap(smtplib.SMTP, "starttls", _starttls)
-    yield wrap(smtplib.SMTP, "send", _send)
-    yield wrap(smtplib.SMTP, "getreply", _getreply)
+    yield wrap(plain, "starttls", _starttls)
+    yield wrap(plain, "send", _send)
+    yield wrap(plain, "getreply", _getreply)
 
 
 class _NoSocket:

@@ -1,7 +1,6 @@
 """Hands the scope on to threads and pool jobs, and keeps track of them."""
 
 import functools
-import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,10 +12,8 @@ from pytest_replay.intercept.patching import Patch, wrap
 from pytest_replay.intercept.tasks.current import RUNS
 from pytest_replay.intercept.tasks.origin import caller, is_own, name_of
 from pytest_replay.intercept.tasks.work import Later, is_one_off
-from pytest_replay.session.scope import SCOPE, Scope, is_sending, scope_in, sending
+from pytest_replay.session.scope import JOB, SCOPE, Scope, is_sending, scope_in, sending
 from pytest_replay.session.session import Session
-
-_strands = itertools.count(1)
 
 
 def patches() -> Iterator[Patch]:
@@ -29,7 +26,7 @@ def inherited(session: Session, arguments: Iterable[Any], one_off: bool) -> Scop
     scope = scope_in(recorder)
     event = session.logs.among(arguments) or scope.event
     from_body = recorder.place()["phase"] == "call"
-    return replace(scope, event=event, from_body=from_body, spawned=True, one_off=one_off, strand=next(_strands))
+    return replace(scope, event=event, from_body=from_body, spawned=True, one_off=one_off, strand=recorder.new_strand())
 
 
 def leave_for_later(session: Session, work: Any, is_pending: Callable[[], bool], **loop: Any) -> None:
@@ -42,11 +39,12 @@ def leave_for_later(session: Session, work: Any, is_pending: Callable[[], bool],
 
 def within(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
-    token = SCOPE.set(scope)
+    token, JOB.scope = SCOPE.set(scope), scope
     try:
         return function(*args, **kwargs)
     finally:
         SCOPE.reset(token)
+        vars(JOB).clear()
 
 
 def _start(original: Callable[..., Any], thread: Any) -> Any:

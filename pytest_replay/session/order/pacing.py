@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from pytest_replay.cassette.events import Event, ModelCall, Run
 from pytest_replay.session.order.settling import Settling
 from pytest_replay.session.recorder import Problem, Recorder
-from pytest_replay.session.scope import SCOPE, sending
+from pytest_replay.session.scope import Strand, sending, strand_in
 from pytest_replay.upstream.playback.order import requests_of
 from pytest_replay.upstream.wire import Action, HttpReply, refusal
 
@@ -22,7 +22,7 @@ _PATIENCE = 2.0  # seconds with no new request, after which the code no longer o
 
 @dataclass
 class _Asker:
-    strand: int
+    strand: Strand
     deliver: Deliver
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
     future: Future[HttpReply] = field(default_factory=Future)
@@ -46,7 +46,7 @@ class Pacer:
         """`answer` is made from the recorded event that was `matched`."""
         if (number := self._numbers.pop(id(matched), None)) is None:
             return deliver(answer)[1]
-        self._held[number] = answer, (asker := _Asker(SCOPE.get().strand, deliver))
+        self._held[number] = answer, (asker := _Asker(strand_in(self._recorder), deliver))
         if not self._steps or self._recorder.is_void:
             self.let_go()
         elif not self._is_pacing:

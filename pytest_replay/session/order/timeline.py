@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pytest_replay.session.order.settling import Settling
-from pytest_replay.session.scope import SCOPE
+from pytest_replay.session.scope import SCOPE, Strand, strand_in
 
 
 @dataclass(eq=False)
@@ -16,14 +16,15 @@ class Interval:
     """Its times are counted, not read. One that never gets a `slot` was not logged."""
 
     asked: int
-    strand: int
+    strand: Strand
     answered: int = 0
     slot: int = -1
     asks_before_reply: int | None = None  # how many requests the run had made when the reply began to come
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, run: object) -> None:
+        self._run = run
         self._spans: list[Interval] = []
         self._ticks = itertools.count(1)
         self._turn, self._settling = threading.Lock(), Settling()
@@ -31,7 +32,7 @@ class Timeline:
 
     def ask(self, slot: int = -1) -> Interval:
         """What a fixture's own thread asks, such as a heartbeat, comes at no fixed point and is left out."""
-        span = Interval(next(self._ticks), (scope := SCOPE.get()).strand, slot=slot)
+        span, scope = Interval(next(self._ticks), strand_in(self._run), slot=slot), SCOPE.get()
         self._spans += [span] * (scope.from_body or scope.one_off or not scope.spawned)
         return span
 
@@ -52,6 +53,10 @@ class Timeline:
                 self._settling.wait()
             yield
 
+    def strands(self) -> dict[int, Strand]:
+        """By slot."""
+        return {span.slot: span.strand for span in self._spans if span.strand}
+
     def overlaps(self, numbers: Mapping[int, int]) -> tuple[int, ...]:
         """As in `Run.overlaps`. `numbers` has those of the requests, by slot."""
         spans = [(span, numbers[span.slot]) for span in self._spans if span.answered and span.slot in numbers]
@@ -61,7 +66,7 @@ class Timeline:
         kept, burst, under_way = list[int](), list[int](), 0
         # Which of several requests in a row came first is chance, and which strand was begun first is not.
         for is_asking, row in itertools.groupby(marks, lambda mark: mark[2] > 0):
-            for *_, number in sorted(row, key=lambda mark: mark[1] * is_asking):
+            for *_, number in sorted(row, key=lambda mark: mark[1] if is_asking else ()):
                 burst.append(number)
                 under_way += 1 if is_asking else -1
                 if not under_way:

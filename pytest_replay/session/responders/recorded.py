@@ -15,7 +15,7 @@ from pytest_replay.formats.python.plain import plain
 from pytest_replay.judging.commits import http_commit_name
 from pytest_replay.session.redacted_requests import IN_ORDER, IN_REPLY
 from pytest_replay.session.responder import HttpAsk, ModelAsk, Responder, RunState
-from pytest_replay.session.scope import note_write, scope_in
+from pytest_replay.session.scope import note_write, scope_in, strand_in
 from pytest_replay.upstream.rewriting import rewritten, rewritten_response
 from pytest_replay.upstream.wire import JSON_HEADERS, Action, HttpReply, Request
 
@@ -27,9 +27,9 @@ class RecordedModels(Responder):
 
     def model_call(self, ask: ModelAsk) -> Action | None:
         recorder, playback = self.recorder, self.run.playbacks[0]
-        found = playback.model_call(ask.call)
+        found = playback.model_call(ask.call, strand := strand_in(recorder))
         if found is None and recorder.take_for_secrets(playback.unknown_secrets(ask.call)):
-            found = playback.model_call(recorder.scrubbed(ask.call))
+            found = playback.model_call(recorder.scrubbed(ask.call), strand)
         if found is None:
             return None
         return self.run.pacer.reply(playback.matched, found, self._delivered)

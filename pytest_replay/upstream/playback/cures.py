@@ -1,6 +1,7 @@
 """The `volatile` patterns under which two values would be equal, where they differ only in what is new on each run."""
 
 import datetime
+import operator
 import os.path
 import re
 import socket
@@ -32,7 +33,7 @@ _SUSPECTS = (
 )
 _NAMED = {UUID: "UUID", TIMESTAMP: "TIMESTAMP"}
 _WORD = re.compile(r"(?:<replay:\w+>|[\w./-])*(?:<replay:\w+>|\w)")
-_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d_]{6,}|\d{6,}|tmp\w{8}|[a-f]{8,}")
+_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[A-Za-z\d_]{6,}|\d{9,}|tmp\w{8}|[a-f]{8,}")
 _CONTEXT = 24
 
 
@@ -102,6 +103,8 @@ def _for_ids(before: str, old: str, new: str) -> str | None:
     lead = shared[0] if shared else ""
     ids = [re.split(r"[./]", word[len(lead) :])[0] for word in (old, new)]
     if not any(_LOOKS_RANDOM.fullmatch(each.replace("-", "")) for each in ids) or len(ids[0]) != len(ids[1]):
+        return None
+    if sum(map(operator.ne, *ids)) < 0.6 * len(ids[0].removeprefix("tmp")):  # an edit changes less of a word
         return None
     letters = "[0-9a-f]" if re.fullmatch("[0-9a-f]+", "".join(ids)) else r"[\w-]"
     is_telling = letters != r"[\w-]" and len(ids[0]) >= 12

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import Generic
 
-from pytest_replay.cassette.events import E, Run
+from pytest_replay.cassette.events import E, ModelCall, Run
 from pytest_replay.contract.volatile import is_time
 from pytest_replay.formats.values import Json, map_strings
 from pytest_replay.judging.diff.volatile import Sightings
@@ -58,7 +58,7 @@ class Bindings:
 
 
 class Index(Generic[E]):
-    """Equal requests get their events in recorded order, those of the same input event first."""
+    """Equal requests get their events in recorded order, those of the same strand or input event first."""
 
     def __init__(self, bindings: Bindings, *, by_event: bool) -> None:
         """Pass `by_event` if any event that is to be added belongs to an input event."""
@@ -74,6 +74,8 @@ class Index(Generic[E]):
             for key, values in self._keys_of(form, event.event):
                 entry = len(self._events), values
                 self._filed[key].append(entry)
+                if isinstance(event, ModelCall) and event.strand:
+                    self._filed[key, event.event, event.strand].append(entry)
                 if self._by_event:
                     self._filed[key, event.event].append(entry)
         self._events.append(event)
@@ -86,12 +88,19 @@ class Index(Generic[E]):
         return keys
 
     def take(
-        self, request: dict[str, Json], event: str | None, *, repeat: bool = False, only_unseen: bool = False
+        self,
+        request: dict[str, Json],
+        event: str | None,
+        *,
+        repeat: bool = False,
+        only_unseen: bool = False,
+        strand: tuple[int, ...] = (),
     ) -> E | None:
         """With `repeat`, a request that has used up its events gets the last one again."""
         keys = self._keys_of(request, event)
         in_event = [((key, event), values) for key, values in keys] if self._by_event else []
-        for name, values in [*in_event, *keys]:
+        in_strand = [((key, event, strand), values) for key, values in keys] if strand else []
+        for name, values in [*in_strand, *in_event, *keys]:
             filed = self._filed.get(name, ())
             for place in range(self._first_unused.get(name, 0), len(filed)):
                 number, recorded = filed[place]

@@ -133,12 +133,12 @@ class Playback:
             for first, *others in self._models.repeated()
         )
 
-    def model_call(self, asked: ModelCall) -> ModelCall | None:
+    def model_call(self, asked: ModelCall, strand: tuple[int, ...] = ()) -> ModelCall | None:
         """The recorded call as it is asked now, with this run's volatile values in its reply."""
-        self.matched = found = self._models.take(self._model_form(asked), asked.event)
+        self.matched = found = self._models.take(self._model_form(asked), asked.event, strand=strand)
         if found is None and self._essence is None:
             self._loosen()
-            return self.model_call(asked)
+            return self.model_call(asked, strand)
         if found is None:
             return None
         if self._bindings:

@@ -24,6 +24,10 @@ _DEFAULTS: dict[str, dict[str, Json]] = {
     "embeddings": {"encoding_format": "float"},
 }
 _SETS = ("tools", "functions", "functionDeclarations", "function_declarations")
+_MAY_BE_EMPTY = frozenset(
+    "annotations citations generationConfig include inferenceConfig logit_bias logprobs options safetySettings stop "
+    "stopSequences stop_sequences tool_calls tools".split()
+)
 _GEMINI_CALLS = ("functionCall", "functionResponse", "function_call", "function_response")
 # Within these a null is the application's own, or the model's.
 _DATA = frozenset("args arguments input json output response".split())
@@ -75,7 +79,7 @@ class Essence:
         defaults, kept = {"stream": False, **_DEFAULTS.get(dialect, {})}, {}
         for name, value in _without(body, self._ignored).items():
             value = _ordered(name, [*map(self._message, value)]) if isinstance(value, list) else _essence(name, value)
-            if not (name in _BOOKKEEPING or value in (None, [], {}, defaults.get(name))):
+            if not (name in _BOOKKEEPING or _is_unset(name, value) or value == defaults.get(name)):
                 kept[name] = value
         return kept
 
@@ -94,7 +98,12 @@ def _essence(name: str, value: Json) -> Json:
         return _ordered(name, [_essence("", item) for item in value])
     if name in _GEMINI_CALLS and UUID.search(str(value.get("id"))):  # the model gives none, so a library made it up
         value = {**value, "id": None}
-    return {key: _essence(key, item) for key, item in value.items() if item not in (None, [])}
+    return {key: _essence(key, item) for key, item in value.items() if not _is_unset(key, item)}
+
+
+def _is_unset(name: str, value: Json) -> bool:
+    """Elsewhere an empty value means something, as `allowed_tools=[]` does."""
+    return value is None or (name in _MAY_BE_EMPTY and value in ([], {}))
 
 
 def _schema(value: Json, name: str = "") -> Json:

@@ -62,7 +62,7 @@ def test_a_worker_with_its_own_copy_uses_the_controllers_files_and_settings(proj
     swap = ["--replay-model=new", "--replay-prompt=old.txt=new.txt", "--replay-out=runs"]
     outcome = project.pytest(*swap, *rsynced(project)).expect("diverged")
     assert provider.requests[-1].json["messages"][0]["content"] == "b"
-    assert outcome.next_command() == ["pytest-replay", "accept", "test_suite.py::test_ticket[a]", "--from=runs"]
+    assert outcome.next_command()[:-1] == ["pytest-replay", "accept", "test_suite.py::test_ticket[a]", "--from=runs"]
 
     provider.requests.clear()
     project.pytest("--replay-from=runs", "--replay-accept", *rsynced(project)).expect("recorded")
@@ -217,6 +217,6 @@ def test_the_report_counts_what_was_skipped_or_failed_without_a_verdict(project,
 def test_the_report_of_a_suite_that_fails_as_a_whole_says_what_to_type(project, provider):
     record(project, provider, "abcd")
     provider.scripts["new"] = amounts(**dict.fromkeys("abcd", (99, 25)))
-    look, accept = project.pytest("--replay-model=new", STATISTICAL).report["candidates"][0]["advice"]
+    look, _, accept = project.pytest("--replay-model=new", STATISTICAL).report["candidates"][0]["advice"]
     assert look == "To see each difference, offline: pytest --replay-from=.replay/new --replay-gate=strict"
     assert accept.endswith(": pytest --replay-model=new --replay-accept")
