@@ -96,7 +96,7 @@ def test_an_older_golden_goes_on_offline_and_is_not_swapped(project, provider, a
 
 
 HEAD = TEST.partition("@pytest.fixture")[0]
-ASKS = "@replay\ndef test_it({}):\n    shop.agent('Hi', {})\n"
+ASKS = "@replay\ndef test_it(plan):\n    shop.agent('Hi', {})\n"
 
 
 def test_setup_class(project, provider, write):
@@ -131,7 +131,7 @@ def plan(customer):
 
 def test_fixtures_that_depend_on_each_other(project, api, write):
     api.answer = lambda request: {"access_token": "canary-4417-abcdef"} if request.path == "/token" else {}
-    write(text=HEAD + DEPENDENT + ASKS.format("plan"))
+    write(text=HEAD + DEPENDENT + ASKS)
     project.record()
     assert "canary" not in project.written()
     api.requests.clear()
