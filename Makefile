@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# uv, as pip takes minutes over these packages.
+UV := $(BIN)/uv pip install --quiet
+INSTALL := $(UV) --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 # Into a folder that is on no import path, so that pytest loads nothing from it unasked.
-INSTALL_APART = rm -rf $@ && $(BIN)/pip install --quiet --disable-pip-version-check --no-deps --target $@
+INSTALL_APART = rm -rf $@ && $(UV) --python $(BIN)/python --compile-bytecode --no-deps --target $@
 PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 # The tests that start the most processes or try the most cases.
 SLOW := $(patsubst %,tests/%.py, \
@@ -11,6 +13,8 @@ SLOW := $(patsubst %,tests/%.py, \
 	session/test_outages upstream/test_any_sdk test_workflows)
 
 export LITELLM_LOCAL_MODEL_COST_MAP := True
+# The tests start thousands of processes, each of which would compile what it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow test-oldest test-frameworks pin-frameworks check live bench
 
@@ -52,29 +56,29 @@ live: .venv/dev
 bench: .venv/dev
 	for script in benchmarks/[a-z]*.py; do echo "## $$script"; PYTHONPATH=. $(BIN)/python $$script || exit 1; done
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-.venv/base: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/base: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
-.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/base
 
-.venv/neighbours: tests/neighbours.txt | $(BIN)/pip
+.venv/neighbours: tests/neighbours.txt | $(BIN)/uv
 	$(INSTALL_APART) --requirement $<
 
-.venv/node: tests/node/package.json | $(BIN)/pip
+.venv/node: tests/node/package.json | $(BIN)/uv
 	rm -rf $@ && mkdir $@ && cp $< $@
 	cd $@ && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts
 
 # pytest has had subtests of its own only since version 9.
-.venv/oldest: pyproject.toml | $(BIN)/pip
+.venv/oldest: pyproject.toml | $(BIN)/uv
 	$(INSTALL_APART) pytest-subtests==0.15.0 $$(sed -nE 's/^ +"(pytest|pluggy)>=([0-9.]+)",$$/\1==\2/p' $<)
 
-# uv, as pip takes minutes over these.
 .venv/frameworks/%: tests/frameworks/%.txt pyproject.toml | .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
-	$(BIN)/uv pip install --quiet --python $@/bin/python --requirement $< --editable .
+	$(UV) --python $@/bin/python --requirement $< --editable .

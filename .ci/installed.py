@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+UV = Path(sys.executable).with_name("uv")
 STEPS = [
     ("pytest", 1, "unrecorded"),
     ("pytest --replay-record", 0, "1 recorded"),
@@ -42,6 +43,9 @@ def main():
         for number, python in enumerate(sys.argv[1:]):
             programs = scratch / f"venv{number}" / "bin"
             subprocess.run([python, "-m", "venv", programs.parent], check=True)
+            # uv brings the dependencies, over which pip takes minutes.
+            dependencies = ["-c", ROOT / "constraints.txt", "-r", ROOT / "pyproject.toml"]
+            subprocess.run([UV, "pip", "install", "-q", "--python", programs / "python", *dependencies], check=True)
             version = subprocess.check_output([programs / "python", "-V"], text=True).strip()
             for kind, source in sources.items():
                 subprocess.run([programs / "pip", "install", "-q", "-c", ROOT / "constraints.txt", source], check=True)
