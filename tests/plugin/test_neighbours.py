@@ -197,7 +197,6 @@ def test_a_plugin_that_patches_sockets_too_does_not_lift_our_guard(project, opti
         from pytest_replay.session import session
 
         session.is_loopback = lambda host: host != "127.0.0.2"  # which stands for a host elsewhere
-        BEFORE = socket.socket.connect, socket.getaddrinfo
 
         def connect(phase):
             with socket.socket() as client:
@@ -214,8 +213,16 @@ def test_a_plugin_that_patches_sockets_too_does_not_lift_our_guard(project, opti
         def test_it(resource):
             agent("Hi")
             connect("call")
+        """,
+    )
+    project.write(
+        "conftest.py",
+        """
+        import socket
 
-        def teardown_module():
+        BEFORE = socket.socket.connect, socket.getaddrinfo
+
+        def pytest_runtest_logfinish():
             print("restored:", (socket.socket.connect, socket.getaddrinfo) == BEFORE)
         """,
     )

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import xml.etree.ElementTree as ET
 
@@ -219,4 +221,8 @@ def test_the_report_of_a_suite_that_fails_as_a_whole_says_what_to_type(project, 
     provider.scripts["new"] = amounts(**dict.fromkeys("abcd", (99, 25)))
     look, _, accept = project.pytest("--replay-model=new", STATISTICAL).report["candidates"][0]["advice"]
     assert look == "To see each difference, offline: pytest --replay-from=.replay/new --replay-gate=strict"
-    assert accept.endswith(": pytest --replay-model=new --replay-accept")
+    provider.requests.clear()
+    assert project.command(*shlex.split(accept.partition(": pytest-replay ")[2])).status == 0
+    shown = project.command("show", "cassettes").text
+    assert sorted(re.findall(r"COMMIT .*amount=(\d+)", shown)) == ["25"] * 4 + ["99"] * 4
+    assert provider.requests == []
