@@ -11,6 +11,7 @@ SLOW := $(patsubst %,tests/%.py, \
 	cassette/test_damage cassette/test_durability dialects/test_frameworks importers/test_fuzz intercept/test_bare_machine \
 	judging/test_oracle plugin/test_long_runs plugin/test_neighbours plugin/xdist/test_hosts plugin/xdist/test_workers \
 	session/test_outages upstream/test_any_sdk test_workflows)
+OLDEST := pytest|pluggy|msgspec|time-machine|vcrpy
 
 export LITELLM_LOCAL_MODEL_COST_MAP := True
 # The tests start thousands of processes, each of which would compile what it imports.
@@ -27,10 +28,11 @@ test: .venv/dev .venv/neighbours .venv/node
 test-slow: .venv/dev .venv/neighbours
 	$(PYTEST) $(SLOW)
 
-# The plugin's main tests, on the oldest pytest and pluggy that pyproject.toml allows.
+# The plugin's main tests, on the oldest versions that pyproject.toml allows of the packages in OLDEST.
 test-oldest: .venv/dev .venv/neighbours .venv/oldest
 	PYTHONPATH="$(CURDIR)/.venv/oldest" $(PYTEST) \
-		$(patsubst %,tests/%.py,plugin/test_marker plugin/test_neighbours plugin/test_pytest_options engine/test_verdicts)
+		$(patsubst %,tests/%.py,plugin/test_marker plugin/test_neighbours plugin/test_pytest_options engine/test_verdicts \
+			cassette/test_format lasting/test_requests lasting/test_vcr)
 
 test-frameworks: $(addprefix .venv/frameworks/,most crewai coding)
 	FRAMEWORKS=most .venv/frameworks/most/bin/python -m pytest -q -n 2 --dist worksteal tests/frameworks \
@@ -77,7 +79,7 @@ $(BIN)/uv:
 
 # pytest has had subtests of its own only since version 9.
 .venv/oldest: pyproject.toml | $(BIN)/uv
-	$(INSTALL_APART) pytest-subtests==0.15.0 $$(sed -nE 's/^ +"(pytest|pluggy)>=([0-9.]+)",$$/\1==\2/p' $<)
+	$(INSTALL_APART) pytest-subtests==0.15.0 $$(sed -nE 's/^ +"($(OLDEST))>=([0-9.]+)",$$/\1==\2/p' $<)
 
 .venv/frameworks/%: tests/frameworks/%.txt pyproject.toml | .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
