@@ -31,7 +31,7 @@ def unfit(runs: Sequence[Run], contract: Contract, broken_rule: str | None = Non
     if not any(run.events for run in runs):
         return (
             "nothing was recorded: the test made no model call that we could see. A mocked client, a cache, "
-            "a subprocess or a fixture wider than the test would each explain that"
+            "or a process that the test did not start (see replay_proxy) would each explain that"
         )
     if reason := unoffered_tool(runs, contract) or idle_rule(runs, contract):
         return reason
